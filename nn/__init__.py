@@ -1,0 +1,1 @@
+"""The neural operator, its data and its training, in PyTorch."""

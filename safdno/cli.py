@@ -1,0 +1,53 @@
+"""The `safdno` command: find the subcommand, run it, and turn a failure into one line."""
+
+import sys
+from collections.abc import Sequence
+
+import cyclopts
+
+from safdno.outputs import printable
+
+COMMANDS = {
+    "demo": "Generate Darcy data, train on it, evaluate and plot.",
+    "train": "Train a model on a data file, or run one of the paper's recipes.",
+    "evaluate": "Measure a trained model's error on a data file.",
+    "predict": "Write a trained model's predictions for a data file.",
+    "compare": "Train several models on one split, and tabulate their errors.",
+    "recipe": "List the paper's recipes, or print one to edit.",
+    "generate": "Solve a PDE many times, to make a data set.",
+    "inspect": "Report each layer's poles, norm and bound.",
+    "decompose": "Decompose a signal or an image into adaptive Fourier modes.",
+    "verify": "Check the statements of the paper.",
+}
+USER_ERRORS = (ValueError, OSError, MemoryError, ImportError, FloatingPointError)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command line, and return its exit status."""
+    app = cyclopts.App(
+        name="safdno",
+        help="Adaptive Fourier decomposition of signals, and the neural operator built on it.",
+        version=_version,
+        result_action="return_value",
+    )
+    for name, summary in COMMANDS.items():
+        app.command(f"safdno.commands.{name}:{name}", name=name, help=summary)
+    try:
+        return app(arguments, exit_on_error=False, print_error=False) or 0
+    except cyclopts.CycloptsError as error:
+        return _fail(str(error), status=2)
+    except USER_ERRORS as error:
+        return _fail(str(error) or type(error).__name__, status=1)
+    except KeyboardInterrupt:
+        return _fail("Interrupted.", status=130)
+
+
+def _fail(message: str, *, status: int) -> int:
+    print("Error:", printable(" ".join(message.split())), file=sys.stderr)
+    return status
+
+
+def _version() -> str:
+    from importlib.metadata import version  # slow to import, and rarely needed
+
+    return version("safdno")
