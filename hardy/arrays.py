@@ -1,0 +1,138 @@
+"""Accepting arrays of any backend: conversion, precision, axes and value checks."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from array_api_compat import (
+    array_namespace,
+    device,
+    is_array_api_obj,
+    is_cupy_array,
+    is_numpy_array,
+    is_torch_array,
+)
+
+Array: TypeAlias = Any
+"""A NumPy, CuPy or torch array, or any other that follows the array API standard."""
+
+Axes: TypeAlias = int | Sequence[int]
+
+
+def as_float_array(x: Any, name: str = "x") -> Array:
+    """Return `x` as a floating-point array on its own backend and device.
+
+    Single and double precision are kept, half precision becomes single, and integers, booleans,
+    lists and pandas objects become double. Masked values become NaN.
+    """
+    if isinstance(x, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(x), np.nan, as_float_array(x.data, name))
+    if is_numpy_array(x) or not is_array_api_obj(x):
+        x = np.asarray(x)
+        if x.dtype.kind not in "biufc":
+            raise ValueError(f"`{name}` must hold numbers; got an array of {x.dtype}.")
+        x = x.astype(x.dtype.newbyteorder("="), copy=False)
+    xp = array_namespace(x)
+    if x.dtype in (xp.float32, xp.float64, xp.complex64, xp.complex128):
+        return x
+    if xp.isdtype(x.dtype, "complex floating"):
+        return xp.astype(x, xp.complex128)
+    is_half = xp.isdtype(x.dtype, "real floating") and xp.finfo(x.dtype).bits < 32
+    return xp.astype(x, xp.float32 if is_half else xp.float64)
+
+
+def is_complex(x: Array) -> bool:
+    """Tell whether `x` has a complex dtype."""
+    xp = array_namespace(x)
+    return x.dtype in (xp.complex64, xp.complex128)
+
+
+def real_dtype(x: Array) -> Any:
+    """Return the real dtype with the precision of `x`."""
+    xp = array_namespace(x)
+    return xp.float32 if x.dtype in (xp.float32, xp.complex64) else xp.float64
+
+
+def complex_dtype(x: Array) -> Any:
+    """Return the complex dtype with the precision of `x`."""
+    xp = array_namespace(x)
+    return xp.complex64 if x.dtype in (xp.float32, xp.complex64) else xp.complex128
+
+
+def as_complex_array(x: Any, name: str = "x", *, like: Array = None) -> Array:
+    """Return `x` as a complex array; Python numbers and lists follow the array `like`."""
+    if is_array_api_obj(like) and not is_array_api_obj(x):
+        xp = array_namespace(like)
+        return xp.asarray(as_float_array(x, name), dtype=complex_dtype(like), device=device(like))
+    x = as_float_array(x, name)
+    return array_namespace(x).astype(x, complex_dtype(x), copy=False)
+
+
+def fft_module(x: Array) -> Any:
+    """Return the FFT functions for `x`: SciPy's for NumPy arrays, since they are faster."""
+    if is_numpy_array(x):
+        import scipy.fft  # a tenth of a second that importing this package should not cost
+
+        return scipy.fft
+    return array_namespace(x).fft
+
+
+def to_numpy(x: Array) -> np.ndarray:
+    """Copy `x` to the host if it is elsewhere, and return it as a NumPy array."""
+    if is_cupy_array(x):
+        return x.get()
+    if is_torch_array(x):
+        return x.numpy(force=True)
+    if is_numpy_array(x) or not is_array_api_obj(x):
+        return np.asarray(x)
+    host = array_namespace(x).__array_namespace_info__().default_device()
+    return np.from_dlpack(x.to_device(host))
+
+
+def check_finite(x: Array, name: str = "x") -> None:
+    """Raise ValueError if `x` holds NaN or infinity. This waits for the GPU."""
+    xp = array_namespace(x)
+    finite = xp.isfinite(x)
+    if not bool(xp.all(finite)):
+        raise ValueError(
+            f"`{name}` has {int(xp.count_nonzero(~finite))} missing (NaN or masked) or infinite "
+            "value(s). Fill them in, by interpolation for example, or cut them out."
+        )
+
+
+def resolve_axis(x: Array, axis: int | None) -> int:
+    """Return `axis` counted from zero.
+
+    None means the last axis, unless that has one sample and the array has more: a column is far
+    more often one signal than many signals of one sample.
+    """
+    shape = tuple(x.shape)
+    if not shape:
+        raise ValueError("Expected an array of samples; got a single number.")
+    if axis is None and shape[-1] == 1 and max(shape) > 1:
+        raise ValueError(
+            f"The last axis of an array of shape {shape} has one sample. "
+            f"Pass `axis={shape.index(max(shape))}` if the signal runs along that axis."
+        )
+    index = -1 if axis is None else operator.index(axis)
+    if not -len(shape) <= index < len(shape):
+        raise ValueError(f"`axis={axis}` is out of range for an array of shape {shape}.")
+    if shape[index] == 0:
+        raise ValueError(f"An array of shape {shape} has no samples along `axis={index}`.")
+    return index % len(shape)
+
+
+def resolve_axes(x: Array, axis: Axes | None) -> tuple[int, ...]:
+    """Apply `resolve_axis` to one axis or to several distinct ones."""
+    if not isinstance(axis, Sequence):
+        return (resolve_axis(x, axis),)
+    axes = tuple(resolve_axis(x, each) for each in axis)
+    if not axes or len(set(axes)) < len(axes):
+        raise ValueError(f"`axis={tuple(axis)}` must name at least one axis, and none twice.")
+    return axes
+
+
+def slice_along(x: Array, axis: int, start: int | None, stop: int | None) -> Array:
+    """Return ``x[start:stop]`` along `axis`."""
+    return x[(slice(None),) * (axis % x.ndim) + (slice(start, stop), ...)]

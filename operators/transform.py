@@ -1,0 +1,142 @@
+"""Analysis and synthesis on a grid, as real matrix products along one axis at a time.
+
+No analytic branch is ever formed. Along each axis, a field is multiplied by the real and by the
+imaginary part of the sampled basis. The results, here called parts, hold the same information as
+the branches' complex coefficients, which are their sums and differences.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from array_api_compat import array_namespace
+
+import hardy
+from hardy.arrays import Array
+from tm.band_limited import sample_series, taylor_coefficients
+
+
+@dataclass(frozen=True, eq=False)
+class GridTransform:
+    """The band-limited product basis of given poles on a given grid.
+
+    Build it once and apply it to many fields. It checks nothing, and never waits for the GPU.
+    Fields have their channels last: ``(batch, *grid, channels)``. Parts have the shape
+    ``(batch, n_modes[0], n_parts[0], n_modes[1], n_parts[1], ..., channels)``.
+    """
+
+    analysis: tuple[Array, ...]  # per axis: (batch or 1, n_modes * n_parts, n_points)
+    synthesis: tuple[Array, ...]  # per axis: (batch or 1, n_points, n_modes * n_parts)
+    n_modes: tuple[int, ...]
+
+    @classmethod
+    def from_poles(
+        cls, poles: Sequence[Array], grid: Sequence[int], *, conjugate_poles: bool
+    ) -> "GridTransform":
+        """Sample the basis of `poles`, one complex array (batch or 1, n_modes) per axis."""
+        xp = array_namespace(*poles)
+        analysis, synthesis = [], []
+        for axis, (series, n_points) in enumerate(zip(_series(poles, grid), grid, strict=True)):
+            weights = hardy.analytic_weights(n_points, series) / n_points
+            weighted = series * xp.astype(weights, series.dtype)
+            # With conjugate poles, the "−" basis is the conjugate of the "+" one and needs no rows.
+            mirrored = axis > 0 and not conjugate_poles
+            analysis.append(_real_rows(weighted, n_points, mirrored=mirrored))
+            synthesis.append(_real_rows(series, n_points, mirrored=mirrored).mT)
+        return cls(tuple(analysis), tuple(synthesis), tuple(each.shape[-1] for each in poles))
+
+    def to_parts(self, field: Array) -> Array:
+        """Take the inner products of a real field with the parts of the basis."""
+        xp = array_namespace(field)
+        parts = _multiply_axes(self.analysis, field, range(len(self.n_modes)))
+        sizes = zip(self.n_modes, parts.shape[1:-1], strict=True)
+        split = [size for n_modes, n_rows in sizes for size in (n_modes, n_rows // n_modes)]
+        return xp.reshape(parts, (parts.shape[0], *split, parts.shape[-1]))
+
+    def from_parts(self, parts: Array) -> Array:
+        """Sum the parts of the basis, with the given weights, on the grid."""
+        xp = array_namespace(parts)
+        n_rows = [matrix.shape[-1] for matrix in self.synthesis]
+        rows = xp.reshape(parts, (parts.shape[0], *n_rows, parts.shape[-1]))
+        return _multiply_axes(self.synthesis, rows, range(len(n_rows))[::-1])
+
+    def analyze(self, field: Array) -> tuple[Array, Array]:
+        """Return the real and imaginary parts of the coefficients of Eq. 49.
+
+        Each has the shape ``(batch, branch, *n_modes, channels)``.
+        """
+        xp = array_namespace(field)
+        parts = self.to_parts(field)
+        n_dims = len(self.n_modes)
+        order = (*range(2, 2 * n_dims + 1, 2), 0, *range(1, 2 * n_dims, 2), 2 * n_dims + 1)
+        real, negated = xp.unstack(xp.permute_dims(parts, order))
+        branches = [(real, -negated)]
+        for _ in range(n_dims - 1):
+            branches = [child for parent in branches for child in _split_branch(*parent)]
+        real, imaginary = (xp.stack(each, axis=1) for each in zip(*branches, strict=True))
+        return real, imaginary
+
+    def synthesize(self, real: Array, imaginary: Array) -> Array:
+        """Sum the expansion with the given coefficients, and combine its branches (Eq. 54)."""
+        xp = array_namespace(real)
+        n_dims = len(self.n_modes)
+        branches = list(zip(xp.unstack(real, axis=1), xp.unstack(imaginary, axis=1), strict=True))
+        for axis in range(n_dims - 1, 0, -1):
+            mirrored = self.synthesis[axis].shape[-1] > 2 * self.n_modes[axis]
+            pairs = zip(branches[::2], branches[1::2], strict=True)
+            branches = [_join_branches(*pair, axis + 2, mirrored=mirrored) for pair in pairs]
+        ((real, imaginary),) = branches
+        return self.from_parts(xp.stack([real, -imaginary], axis=2) / 2 ** (n_dims - 1))
+
+
+def _series(poles: Sequence[Array], grid: Sequence[int]) -> list[Array]:
+    """Return each axis's Taylor coefficients; axes of one size share a single, larger call."""
+    xp = array_namespace(*poles)
+    if len(poles) > 1 and all(p.shape == poles[0].shape for p in poles) and len(set(grid)) == 1:
+        joined = taylor_coefficients(xp.stack(list(poles)), grid[0] // 2 + 1, check=False)
+        return list(xp.unstack(joined))
+    pairs = zip(poles, grid, strict=True)
+    return [taylor_coefficients(each, n_points // 2 + 1, check=False) for each, n_points in pairs]
+
+
+def _real_rows(series: Array, n_points: int, *, mirrored: bool) -> Array:
+    xp = array_namespace(series)
+    samples = sample_series(series, n_points)
+    parts = [xp.real(samples), xp.imag(samples)]
+    if mirrored:
+        parts += [hardy.reverse_grid(part, -1) for part in parts]
+    return xp.reshape(xp.stack(parts, axis=2), (series.shape[0], -1, n_points))
+
+
+def _multiply_axes(matrices: Sequence[Array], x: Array, axes: Sequence[int]) -> Array:
+    """Multiply each grid axis of ``(batch, *grid, channels)`` by its matrix."""
+    xp = array_namespace(x)
+    for axis in axes:
+        # Bringing the axis to the front copies whole runs of channels, and leaves one large
+        # product per sample rather than many small ones.
+        front = xp.moveaxis(x, axis + 1, 1)
+        batch, n_rows, *rest = front.shape
+        product = matrices[axis] @ xp.reshape(front, (batch, n_rows, math.prod(rest)))
+        x = xp.moveaxis(xp.reshape(product, (*product.shape[:2], *rest)), 1, axis + 1)
+    return x
+
+
+def _split_branch(real: Array, imaginary: Array) -> list[tuple[Array, Array]]:
+    """Resolve the leading axis of parts into the coefficients of its "+" and "−" branches."""
+    xp = array_namespace(real)
+    a, b = xp.unstack(real), xp.unstack(imaginary)
+    plus = (a[0] + b[1], b[0] - a[1])
+    minus = (a[2] + b[3], b[2] - a[3]) if len(a) == 4 else (a[0] - b[1], b[0] + a[1])
+    return [plus, minus]
+
+
+def _join_branches(
+    plus: tuple[Array, Array], minus: tuple[Array, Array], axis: int, *, mirrored: bool
+) -> tuple[Array, Array]:
+    """Apply the transpose of `_split_branch`, putting the parts at `axis`."""
+    xp = array_namespace(*plus)
+    (a, b), (c, d) = plus, minus
+    real, imaginary = (
+        ([a, -b, c, -d], [b, a, d, c]) if mirrored else ([a + c, d - b], [b + d, a - c])
+    )
+    return xp.stack(real, axis=axis), xp.stack(imaginary, axis=axis)
