@@ -45,6 +45,17 @@ class GridTransform:
             synthesis.append(_real_rows(series, n_points, mirrored=mirrored).mT)
         return cls(tuple(analysis), tuple(synthesis), tuple(each.shape[-1] for each in poles))
 
+    def restrict(self, weights: Sequence[Array]) -> "GridTransform":
+        """Serve fields that cover only the first ``len(weights[axis])`` points of each axis.
+
+        Such a field counts as zero elsewhere, at no cost, and is multiplied by `weights`.
+        """
+        analysis, synthesis = [], []
+        for rows, columns, each in zip(self.analysis, self.synthesis, weights, strict=True):
+            analysis.append(rows[..., : each.shape[0]] * each)
+            synthesis.append(columns[:, : each.shape[0], :])
+        return GridTransform(tuple(analysis), tuple(synthesis), self.n_modes)
+
     def to_parts(self, field: Array) -> Array:
         """Take the inner products of a real field with the parts of the basis."""
         xp = array_namespace(field)

@@ -1,0 +1,115 @@
+"""What defines a SAFDNO model, and the named presets."""
+
+import math
+import typing
+from dataclasses import dataclass
+from typing import Any, Literal
+
+MAX_MODES = 1024
+MAX_CHANNELS = 4096
+MAX_LAYERS = 256
+
+Convention = Literal["left", "nodes", "centers"]
+PoleKind = Literal["predicted", "attention", "learned", "zero"]
+FilterKind = Literal["gated", "conditioned", "static"]
+LayerKind = Literal["residual", "basic", "augmented", "fourier"]
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    """The arguments of `SAFDNO`; a checkpoint stores them.
+
+    Attributes
+    ----------
+    n_modes : tuple of int
+        Poles on each of the one to three axes. With zero poles, 12 reach the frequencies ±11.
+    in_channels, out_channels, hidden_channels, n_layers : int
+    poles : {"predicted", "attention", "learned", "zero"}
+    filters : {"gated", "conditioned", "static"}
+    layer : {"residual", "basic", "augmented", "fourier"}
+    padding : float
+        The share of its length by which each non-periodic axis is extended with zeros.
+    grid : {"left", "nodes", "centers"}, or one for each axis
+        Sample j of N lies at j/N, j/(N − 1) or (j + ½)/N.
+    periodic : bool, or one for each axis
+    training_grid : tuple of int, optional
+        The grid whose step the augmented layer's differences are scaled to, on every grid.
+    """
+
+    n_modes: tuple[int, ...]
+    in_channels: int
+    out_channels: int
+    hidden_channels: int = 32
+    n_layers: int = 4
+    poles: PoleKind = "predicted"
+    filters: FilterKind = "gated"
+    layer: LayerKind = "residual"
+    padding: float = 0.25
+    grid: Convention | tuple[Convention, ...] = "left"
+    periodic: bool | tuple[bool, ...] = False
+    training_grid: tuple[int, ...] | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("n_modes", "grid", "periodic", "training_grid"):
+            if isinstance(value := getattr(self, name), list | tuple):
+                object.__setattr__(self, name, tuple(value))
+        if not isinstance(self.n_modes, tuple) or not 1 <= len(self.n_modes) <= 3:
+            raise ValueError(
+                f"`n_modes` must hold one count for each of 1 to 3 axes, such as (12, 12); "
+                f"got {self.n_modes!r}."
+            )
+        for count in self.n_modes:
+            _check_count("n_modes", count, MAX_MODES)
+        for name in ("in_channels", "out_channels", "hidden_channels"):
+            _check_count(name, getattr(self, name), MAX_CHANNELS)
+        _check_count("n_layers", self.n_layers, MAX_LAYERS)
+        for name, kind in (("poles", PoleKind), ("filters", FilterKind), ("layer", LayerKind)):
+            _check_choice(name, getattr(self, name), typing.get_args(kind))
+        for convention in self.per_axis("grid"):
+            _check_choice("grid", convention, typing.get_args(Convention))
+        for periodic in self.per_axis("periodic"):
+            _check_choice("periodic", periodic, (False, True))
+        if self.training_grid is not None:
+            for size in self.per_axis("training_grid"):
+                _check_count("training_grid", size, math.inf)
+        if not isinstance(self.padding, int | float) or not 0 <= self.padding <= 4:
+            raise ValueError(f"`padding` must be a number from 0 to 4; got {self.padding!r}.")
+
+    @property
+    def n_dims(self) -> int:
+        """The number of grid axes."""
+        return len(self.n_modes)
+
+    def per_axis(self, name: str) -> tuple[Any, ...]:
+        """Return the option `name` with one value for each axis."""
+        value = getattr(self, name)
+        if not isinstance(value, tuple):
+            return (value,) * self.n_dims
+        if len(value) != self.n_dims:
+            raise ValueError(f"`{name}={value}` does not fit the {self.n_dims} axes of `n_modes`.")
+        return value
+
+
+_PAPER = {"poles": "attention", "filters": "conditioned", "layer": "basic", "padding": 0.0}
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "default": {},
+    "zero-poles": {"poles": "zero"},
+    "learned-poles": {"poles": "learned"},
+    "paper": _PAPER,
+    "paper-static-fourier-layer": {**_PAPER, "filters": "static", "layer": "fourier"},
+    "paper-siren-fourier-layer": {**_PAPER, "layer": "fourier"},
+}
+"""Named sets of options: the default model, the paper's, and the ablations of each."""
+
+
+def _check_count(name: str, value: object, limit: float) -> None:
+    if not isinstance(value, int) or isinstance(value, bool) or value < 1:
+        raise ValueError(f"`{name}` takes positive whole numbers; got {value!r}.")
+    if value > limit:
+        raise ValueError(f"`{name}` is limited to {limit}; got {value}.")
+
+
+def _check_choice(name: str, value: object, choices: tuple[object, ...]) -> None:
+    if value not in choices:
+        raise ValueError(f"`{name}` must be one of {', '.join(map(repr, choices))}; got {value!r}.")

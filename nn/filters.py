@@ -1,0 +1,88 @@
+"""The paper's filters: a full matrix for each mode, from a SIREN (Eq. 19) or stored."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+
+from operators import GridTransform
+from operators.filtering import apply_filters
+
+# Appendix D
+N_FEATURES = 16
+FEATURE_SCALE = 512.0
+HIDDEN = 32
+OMEGA = 30.0
+
+
+class MatrixFilters(torch.nn.Module):
+    """Filters that all branches share; a subclass says where the matrices come from."""
+
+    conjugate_poles = False
+    per_branch = False
+
+    def pairs(self, poles: Sequence[torch.Tensor]) -> torch.Tensor:
+        """Return real and imaginary parts: ``(batch or 1, *n_modes, 2, out, in)``."""
+        raise NotImplementedError
+
+    def matrices(self, poles: Sequence[torch.Tensor]) -> torch.Tensor:
+        """Return the complex filters, as `operators.kernel_operator` takes them."""
+        return torch.complex(*self.pairs(poles).unbind(-3))
+
+    def forward(
+        self, field: torch.Tensor, poles: Sequence[torch.Tensor], transform: GridTransform
+    ) -> torch.Tensor:
+        """Apply the kernel operator to a field ``(batch, *grid, channels)``."""
+        return apply_filters(transform, field, self.pairs(poles)[:, None])
+
+
+class StaticFilters(MatrixFilters):
+    """One learned matrix for each mode, as in FNO (section 5.3)."""
+
+    def __init__(self, n_modes: Sequence[int], channels: int) -> None:
+        super().__init__()
+        shape = (1, *n_modes, 2, channels, channels)
+        self.weights = torch.nn.Parameter(torch.randn(shape) / math.sqrt(2 * channels))
+
+    def pairs(self, poles: Sequence[torch.Tensor]) -> torch.Tensor:
+        """Return the stored matrices."""
+        return self.weights
+
+
+class SirenFilters(MatrixFilters):
+    """Matrices from a sine network that sees each mode's index and poles (Eq. 19).
+
+    The poles enter the sine layer by a linear term. Through the Fourier features, whose scale is
+    512, they make training diverge.
+    """
+
+    def __init__(self, n_modes: Sequence[int], channels: int) -> None:
+        super().__init__()
+        self.n_modes, self.channels = tuple(n_modes), channels
+        n_dims = len(n_modes)
+        self.frequencies = torch.nn.Parameter(FEATURE_SCALE * torch.randn(n_dims, N_FEATURES // 2))
+        self.from_features = torch.nn.Linear(N_FEATURES, HIDDEN)
+        self.from_poles = torch.nn.Linear(2 * n_dims, HIDDEN, bias=False)
+        self.to_matrices = torch.nn.Linear(HIDDEN, 2 * channels**2)
+        bound = math.sqrt(6 / HIDDEN) / OMEGA
+        torch.nn.init.uniform_(self.from_features.weight, -1 / N_FEATURES, 1 / N_FEATURES)
+        torch.nn.init.uniform_(self.to_matrices.weight, -bound, bound)
+        torch.nn.init.zeros_(self.to_matrices.bias)
+
+    def pairs(self, poles: Sequence[torch.Tensor]) -> torch.Tensor:
+        """Evaluate the network at every mode."""
+        like = self.frequencies
+        # Half precision would lose the phases altogether.
+        with torch.autocast(like.device.type, enabled=False):
+            lines = [
+                (2 * torch.arange(n, dtype=like.dtype, device=like.device) + 1) / n - 1
+                for n in self.n_modes
+            ]
+            index = torch.stack(torch.meshgrid(lines, indexing="ij"), dim=-1)
+            angles = math.pi * index @ self.frequencies
+            phase = OMEGA * self.from_features(torch.cat([angles.cos(), angles.sin()], dim=-1))
+            for axis, weights in enumerate(self.from_poles.weight.split(2, dim=1)):
+                shape = [n if each == axis else 1 for each, n in enumerate(self.n_modes)]
+                term = torch.view_as_real(poles[axis]) @ weights.T
+                phase = phase + term.view(-1, *shape, HIDDEN)
+        return self.to_matrices(phase.sin()).unflatten(-1, (2, self.channels, self.channels))
