@@ -19,6 +19,10 @@ Array: TypeAlias = Any
 
 Axes: TypeAlias = int | Sequence[int]
 
+# Finding an array's namespace takes longer than transforming a short signal, so the helpers that
+# every call passes through answer for NumPy first.
+_NUMPY_FLOATS = frozenset(map(np.dtype, "fdFD"))
+
 
 def as_float_array(x: Any, name: str = "x") -> Array:
     """Return `x` as a floating-point array on its own backend and device.
@@ -26,6 +30,8 @@ def as_float_array(x: Any, name: str = "x") -> Array:
     Single and double precision are kept, half precision becomes single, and integers, booleans,
     lists and pandas objects become double. Masked values become NaN.
     """
+    if type(x) is np.ndarray and x.dtype in _NUMPY_FLOATS:
+        return x
     if isinstance(x, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(x), np.nan, as_float_array(x.data, name))
     if is_numpy_array(x) or not is_array_api_obj(x):
@@ -44,6 +50,8 @@ def as_float_array(x: Any, name: str = "x") -> Array:
 
 def is_complex(x: Array) -> bool:
     """Tell whether `x` has a complex dtype."""
+    if isinstance(x, np.ndarray):
+        return x.dtype.kind == "c"
     xp = array_namespace(x)
     return x.dtype in (xp.complex64, xp.complex128)
 
@@ -92,7 +100,7 @@ def to_numpy(x: Array) -> np.ndarray:
 
 def check_finite(x: Array, name: str = "x") -> None:
     """Raise ValueError if `x` holds NaN or infinity. This waits for the GPU."""
-    xp = array_namespace(x)
+    xp = np if isinstance(x, np.ndarray) else array_namespace(x)
     finite = xp.isfinite(x)
     if not bool(xp.all(finite)):
         raise ValueError(

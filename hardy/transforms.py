@@ -5,7 +5,8 @@ An axis of N samples stands for the angles 2πj/N on the unit circle.
 
 from typing import Any
 
-from array_api_compat import array_namespace, device
+import numpy as np
+from array_api_compat import array_namespace, device, is_numpy_array
 
 from hardy.arrays import (
     Array,
@@ -20,6 +21,7 @@ from hardy.arrays import (
     resolve_axis,
     slice_along,
 )
+from hardy.hilbert import real_hilbert
 
 
 def inner_product(f: Any, g: Any, axis: Axes = -1) -> Array:
@@ -140,6 +142,11 @@ def analytic_weights(n_points: int, like: Array) -> Array:
 
 def add_hilbert(x: Array, axis: int, *, sign: int) -> Array:
     """Apply I + iH (`sign` 1) or I − iH (`sign` -1) along `axis`, with no checks."""
+    if is_numpy_array(x) and not is_complex(x):  # one pass over the result instead of three
+        result = np.empty(x.shape, np.promote_types(x.dtype, np.complex64))
+        result.real = x
+        np.multiply(real_hilbert(x, axis), sign, out=result.imag)
+        return result
     result = as_complex_array(_hilbert(x, axis))
     result *= sign * 1j
     result += x
@@ -147,20 +154,11 @@ def add_hilbert(x: Array, axis: int, *, sign: int) -> Array:
 
 
 def _hilbert(x: Array, axis: int) -> Array:
-    xp, fft = array_namespace(x), fft_module(x)
-    if is_complex(x):
-        real, imaginary = (as_complex_array(_hilbert(f(x), axis)) for f in (xp.real, xp.imag))
-        return real + 1j * imaginary
-    # Two real transforms are half the work of the usual two complex ones.
-    n_points = x.shape[axis]
-    spectrum = fft.rfft(x, axis=axis)
-    spectrum *= -1j
-    # cuFFT does not promise to ignore the imaginary parts of the two unpaired frequencies.
-    before = (slice(None),) * axis
-    spectrum[(*before, 0, ...)] = 0
-    if n_points % 2 == 0:
-        spectrum[(*before, -1, ...)] = 0
-    return fft.irfft(spectrum, n=n_points, axis=axis)
+    if not is_complex(x):
+        return real_hilbert(x, axis)
+    xp = array_namespace(x)
+    real, imaginary = (as_complex_array(real_hilbert(f(x), axis)) for f in (xp.real, xp.imag))
+    return real + 1j * imaginary
 
 
 def _nonnegative_spectrum(x: Array, axis: int) -> Array:
