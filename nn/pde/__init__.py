@@ -1,0 +1,6 @@
+"""Data sets made by solving the benchmark equations, in the published layouts."""
+
+from nn.pde.generation import generate
+from nn.pde.problems import PROBLEMS
+
+__all__ = ["PROBLEMS", "generate"]

@@ -1,0 +1,104 @@
+"""Solving a request batch by batch, and gathering the result in memory."""
+
+from collections.abc import Callable, Iterator
+
+import torch
+
+from nn.pde.batch import Batch, Fields
+from nn.pde.problems import PROBLEMS
+from nn.pde.request import MAX_SAMPLES, Request, make_request, whole_number
+
+Progress = Callable[[int, int], object]
+
+# Grid points in a batch: what keeps a core's work in its cache, and what keeps a GPU busy.
+_POINTS_PER_THREAD, _POINTS_PER_GPU = 2**16, 2**24
+_STORED_VALUES_PER_BATCH = 2**28
+
+
+def generate(
+    problem: str,
+    n_samples: int,
+    *,
+    seed: int = 0,
+    start: int = 0,
+    resolution: int | None = None,
+    solver_resolution: int | None = None,
+    n_frames: int | None = None,
+    device: torch.device | str = "cpu",
+    batch_size: int | None = None,
+    progress: Progress | None = None,
+) -> Fields:
+    """Solve a problem for random inputs, and return the fields under their published names.
+
+    Parameters
+    ----------
+    problem : str
+        A key of `PROBLEMS`.
+    n_samples : int
+        The length of each field's first axis.
+    seed, start : int
+        Sample i depends only on `seed` and ``start + i``.
+    resolution : int, optional
+        Stored points along each axis. Sizes default to those of the published data.
+    solver_resolution : int, optional
+        The solver's points along each axis. The default is the coarsest grid that contains the
+        stored one and is no coarser than the published solver's.
+    n_frames : int, optional
+        Stored times, at the published interval.
+    device : torch.device or str
+        Where to solve, and where the result lies.
+    batch_size : int, optional
+        Samples solved at once. It affects the result only through rounding.
+    progress : callable, optional
+        Called as ``progress(done, total)`` after each batch.
+
+    Examples
+    --------
+    >>> fields = generate("darcy", 4, resolution=17, solver_resolution=33)
+    >>> {name: tuple(values.shape) for name, values in fields.items()}
+    {'coeff': (4, 17, 17), 'sol': (4, 17, 17)}
+    """
+    request = make_request(problem, n_samples, seed, start, resolution, solver_resolution, n_frames)
+    result: Fields = {}
+    for rows, fields in solve_batches(request, device, batch_size):
+        for name, values in fields.items():
+            if name not in result:
+                result[name] = values.new_empty(n_samples, *values.shape[1:])
+            result[name][rows] = values
+        if progress:
+            progress(rows.stop, n_samples)
+    return result
+
+
+def solve_batches(
+    request: Request, device: torch.device | str, batch_size: int | None, *, skip: int = 0
+) -> Iterator[tuple[slice, Fields]]:
+    """Yield each batch's rows in the data set and its fields, from row `skip` on."""
+    problem, device = PROBLEMS[request.problem], _usable(device)
+    if batch_size is None:
+        on_cpu = device.type == "cpu"
+        points = _POINTS_PER_THREAD * torch.get_num_threads() if on_cpu else _POINTS_PER_GPU
+        by_work = points // request.solver_resolution**problem.n_dims
+        batch_size = max(1, min(by_work, _STORED_VALUES_PER_BATCH // request.sample_values))
+    batch_size = whole_number("batch size", batch_size, 1, MAX_SAMPLES)
+    for first in range(skip, request.n_samples, batch_size):
+        stop = min(first + batch_size, request.n_samples)
+        batch = Batch(
+            request.seed,
+            range(request.start + first, request.start + stop),
+            request.resolution,
+            request.solver_resolution,
+            request.n_frames,
+            device,
+        )
+        with torch.no_grad(), torch.autocast(device.type, enabled=False):
+            fields = problem.sample(batch)
+        yield slice(first, stop), fields
+
+
+def _usable(device: torch.device | str) -> torch.device:
+    try:
+        return torch.zeros(1, dtype=torch.float64, device=device).device
+    except (RuntimeError, AssertionError, TypeError) as error:
+        reason = str(error).partition("\n")[0]
+        raise ValueError(f"Cannot solve on the device {device!r}: {reason}") from error
