@@ -1,0 +1,203 @@
+"""Work out a table's separator, header and kinds of column from its first lines."""
+
+import csv
+import re
+import statistics
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from safdno.signals.cells import find_decimal_mark, is_missing, is_number, is_stamp
+from safdno.signals.signal import ContentError
+from safdno.signals.timing import names_time
+
+Kind = Literal["number", "stamp", "text", "empty"]
+Row = tuple[int, list[str]]  # the number of its last line, and its cells
+
+_COMMENT = re.compile(r"\s*(#(?!N/A|[A-Za-z/0]+[!?])|```)")
+_UNIT = re.compile(
+    r"|-+|[(\[].*[)\]]|[kmµμun�]?(V|A|s|m|g|Hz|Pa|N|T|W)|sec(onds?)?|[Vv]olts?|min|h|%|.?[CFK]|ppmv?"
+    r"|mmHg|bpm|dB|m/s.{0,2}|counts?|a\.u\.|NU|units?|h*:?m+:ss.*"
+)
+_SINGLE_COLUMN = "\x1f"  # a separator that no table uses
+
+
+@dataclass(frozen=True)
+class TableLayout:
+    """What the first lines of a table say about all of it."""
+
+    delimiter: str
+    decimal: str | None
+    names: list[str]  # empty for a column that has none
+    units: list[str]
+    kinds: list[Kind]
+    n_header_lines: int
+    first_rows: list[list[str]]
+
+
+def split_rows(
+    lines: Iterable[str], delimiter: str, first_line: int, *, strict: bool = False
+) -> Iterator[Row]:
+    """Split lines into trimmed cells, leaving out comments."""
+    if delimiter == " ":
+        lines = (" ".join(line.split()) for line in lines)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+    line = first_line - 1
+    try:
+        for cells in reader:
+            line = first_line + reader.line_num - 1
+            if not (cells and _COMMENT.match(cells[0])):
+                yield line, [cell.strip().strip("'") for cell in cells]
+    except csv.Error as error:
+        raise ContentError(f"line {line + 1} has a stray quote or is not text ({error}).") from None
+
+
+def find_layout(lines: list[str], first_line: int, decimal: str | None) -> TableLayout:
+    """Infer the layout from the first `lines`, of which the first has the number `first_line`."""
+    if any("\0" in line for line in lines):
+        raise ContentError(
+            "it is not text in the expected encoding. Save it as UTF-8, or pass --encoding "
+            "(utf-16 for a spreadsheet's 'Unicode text')."
+        )
+    delimiter = _find_delimiter(lines, decimal)
+    rows = [row for row in split_rows(lines, delimiter, first_line) if any(row[1])]
+    body = [cells for _, cells in rows if any(map(_is_value, cells))]
+    if not body:
+        raise ContentError("it has no rows of numbers.")
+    body = body[len(body) // 3 :]
+    width = statistics.mode(len(cells) for cells in body)
+    kinds = [_kind_of(column) for column in zip(*_padded(body[-60:], width), strict=True)]
+    if "number" not in kinds:
+        raise ContentError(f"no column holds plain numbers; a row reads {body[-1][:6]}.")
+
+    n_header_rows = _count_header_rows(rows, kinds)
+    header = [cells for _, cells in rows[:n_header_rows]] or _commented_header(lines, delimiter)
+    names, units = _names_and_units(header, width, delimiter)
+    if names and any(kind != "empty" for kind in kinds[len(names) :]):
+        raise ContentError(
+            f"its header names {len(names)} columns but its rows have {width} cells, as in "
+            f"{body[-1][:6]}. Name every column; numbers with commas need quotes or semicolons."
+        )
+    width = max(width, len(names))
+    kinds += ["empty"] * (width - len(kinds))
+    first_rows = _padded([cells for _, cells in rows[n_header_rows:]], width)
+    numbers = (
+        cell
+        for cells in first_rows[:: 1 + len(first_rows) * width // 4000]
+        for cell, kind in zip(cells, kinds, strict=True)
+        if kind == "number"
+    )
+    return TableLayout(
+        delimiter=delimiter,
+        decimal=decimal or find_decimal_mark(numbers, delimiter),
+        names=_padded([names], width)[0],
+        units=_padded([units], width)[0],
+        kinds=kinds,
+        n_header_lines=rows[n_header_rows - 1][0] - first_line + 1 if n_header_rows else 0,
+        first_rows=first_rows,
+    )
+
+
+def _padded(rows: list[list[str]], width: int) -> list[list[str]]:
+    return [(cells + [""] * width)[:width] for cells in rows]
+
+
+def _is_value(cell: str) -> bool:
+    return is_number(cell) or is_stamp(cell)
+
+
+def _find_delimiter(lines: list[str], decimal: str | None) -> str:
+    bare = [re.sub(r'"[^"]*"', "0", line).strip(" \n") for line in lines]
+    bare = [line for line in bare if re.search(r"\d", line) and not _COMMENT.match(line)]
+    bare = bare[len(bare) // 3 :]
+    for delimiter in "\t;|":
+        if 2 * sum(delimiter in line for line in bare) > len(bare):
+            return delimiter
+    spaced = [re.split(" +", line) for line in bare[-20:]]
+    n_spaced = sum(
+        len(cells) > 1 and all(_is_value(cell) and cell[-1] != "," for cell in cells)
+        for cells in spaced
+    )
+    if 2 * n_spaced > len(spaced) and not any(re.search(r",.*[:.]|[:.].*,", line) for line in bare):
+        return " "
+    if 2 * sum("," in line for line in bare) <= len(bare):
+        return _SINGLE_COLUMN
+    # A spreadsheet that writes decimal commas saves one column with no separator at all.
+    if all(re.fullmatch(r"[-+−]?[\d.]+(,\d+)?([eE][-+]?\d+)?", line) for line in bare):
+        titles = [line for line in lines if re.search(r"[^\W\deE]", line)]
+        has_one_name = bool(titles) and "," not in titles[-1]
+        has_split_numbers = any("," not in line or re.search(r",0\d", line) for line in bare[:-1])
+        if decimal == "," or (decimal is None and (has_one_name or has_split_numbers)):
+            return _SINGLE_COLUMN
+    return ","
+
+
+def _kind_of(column: Iterable[str]) -> Kind:
+    cells = [cell for cell in column if not is_missing(cell)]
+    if not cells:
+        return "empty"
+    if 2 * sum(map(is_number, cells)) >= len(cells):
+        return "number"
+    return "stamp" if 2 * sum(map(is_stamp, cells)) >= len(cells) else "text"
+
+
+def _count_header_rows(rows: list[Row], kinds: list[Kind]) -> int:
+    """Find the first complete row of data, then go up to the nearest row of names.
+
+    Rows in between count as data, so a faulty cell in them is reported and not skipped.
+    """
+    columns = [index for index, kind in enumerate(kinds) if kind in ("number", "stamp")]
+    table = _padded([cells for _, cells in rows], len(kinds))
+    values = [[cells[index] for index in columns] for cells in table]
+    numbered = [str(number) for number in range(len(kinds))]
+    if (len(kinds) > 2 and table[0] == numbered) or table[0] == ["", *numbered[:-1]]:
+        return 1  # as pandas names columns by default
+    first = next(
+        (n for n, cells in enumerate(values) if all(map(_is_value, cells))), len(rows) // 2
+    )
+    for n in reversed(range(first)):
+        cells = values[n]
+        if any(names_time(cell) for cell in cells):
+            return n + 1
+        is_under_a_name = len(columns) == 1 and n and rows[n - 1][0] + 1 == rows[n][0]
+        if is_under_a_name and re.search(r"(?<![\w(\[])\d", cells[0]):
+            continue  # such as 'about 1.5', a faulty value
+        has_number = any(_is_value(cell) or re.fullmatch(r"\W*\d[\W\d]*", cell) for cell in cells)
+        if not has_number and not all(map(is_missing, cells)):
+            return n + 1
+        if not any(cells) and (n == 0 or rows[n][1][0].startswith("sep=")):
+            return n + 1  # a title in a column of labels
+    return 0
+
+
+def _commented_header(lines: list[str], delimiter: str) -> list[list[str]]:
+    """Return the names in the last leading comment, where ``numpy.savetxt`` puts them."""
+    comments = []
+    for line in lines:
+        if not _COMMENT.match(line):
+            break
+        comments.append(line.strip().lstrip("#`"))
+    return [cells for _, cells in split_rows(comments[-1:], delimiter, 1) if any(cells)]
+
+
+def _are_names_and_units(upper: list[str], lower: list[str]) -> bool:
+    if sum(map(bool, upper)) < sum(map(bool, lower)):
+        return False
+    if all(map(_UNIT.fullmatch, lower)):
+        return True
+    names_time_above = len(upper) > 1 and names_time(upper[0]) and not any(map(names_time, lower))
+    return names_time_above and not any(map(_is_value, upper))
+
+
+def _names_and_units(
+    header: list[list[str]], width: int, delimiter: str
+) -> tuple[list[str], list[str]]:
+    """Pick the row of names from the rows above the data, and the row of units under it."""
+    units: list[str] = []
+    if len(header) > 1 and _are_names_and_units(*header[-2:]):
+        *header, units = header
+    names = header[-1] if header else []
+    is_title = width > 1 and len(names) == 1
+    if is_title or (delimiter == " " and len(names) != width):
+        return [], []
+    return names, units
