@@ -7,6 +7,7 @@ from typing import IO, Any
 
 import numpy as np
 
+from hardy.matlab import check_mat5
 from safdno.signals.arrays import signal_from_array, signal_from_variables
 from safdno.signals.signal import ContentError, ReadOptions, Signal, check_size
 
@@ -54,11 +55,14 @@ def read_mat(path: Path, options: ReadOptions) -> Signal:
     import scipy.io
 
     with path.open("rb") as file:
-        if scipy.io.matlab.matfile_version(file)[0] == 2:
+        version = scipy.io.matlab.matfile_version(file)[0]
+        if version == 2:
             return _read_hdf5_mat(path, options)
         declared = scipy.io.whosmat(file)
         for _, shape, _ in declared:
             check_size(shape)
+        if version == 1:
+            check_mat5(file)
         wanted = [
             name
             for name, shape, kind in declared

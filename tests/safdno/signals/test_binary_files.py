@@ -171,3 +171,14 @@ def test_edf_channels_at_different_rates_are_chosen_by_name(tmp_path):
     with pytest.raises(ValueError, match=r"'r50' 50 Hz, 'r9' 9 Hz.*--column"):
         read_signal(tmp_path / "a.edf")
     assert read_signal(tmp_path / "a.edf", columns="r9").sampling_rate == 9
+
+
+@pytest.mark.parametrize(("position", "value"), [(176, 200), (145, 8)], ids=["type", "complex"])
+def test_damage_on_which_scipy_crashes_is_refused(tmp_path, position, value):
+    path = tmp_path / "v5.mat"
+    WRITERS[path.name](path)
+    damaged = bytearray(path.read_bytes())
+    damaged[position] = value
+    path.write_bytes(damaged)
+    with pytest.raises(ValueError, match="damaged"):
+        read_signal(path)
