@@ -2,5 +2,6 @@
 
 from nn.pde.generation import generate
 from nn.pde.problems import PROBLEMS
+from nn.pde.writing import write
 
-__all__ = ["PROBLEMS", "generate"]
+__all__ = ["PROBLEMS", "generate", "write"]

@@ -73,7 +73,7 @@ def generate(
 def solve_batches(
     request: Request, device: torch.device | str, batch_size: int | None, *, skip: int = 0
 ) -> Iterator[tuple[slice, Fields]]:
-    """Yield each batch's rows in the data set and its fields, from row `skip` on."""
+    """Check the options now, and solve lazily: each batch's rows and fields, from row `skip`."""
     problem, device = PROBLEMS[request.problem], _usable(device)
     if batch_size is None:
         on_cpu = device.type == "cpu"
@@ -81,7 +81,8 @@ def solve_batches(
         by_work = points // request.solver_resolution**problem.n_dims
         batch_size = max(1, min(by_work, _STORED_VALUES_PER_BATCH // request.sample_values))
     batch_size = whole_number("batch size", batch_size, 1, MAX_SAMPLES)
-    for first in range(skip, request.n_samples, batch_size):
+
+    def solve(first: int) -> tuple[slice, Fields]:
         stop = min(first + batch_size, request.n_samples)
         batch = Batch(
             request.seed,
@@ -92,8 +93,9 @@ def solve_batches(
             device,
         )
         with torch.no_grad(), torch.autocast(device.type, enabled=False):
-            fields = problem.sample(batch)
-        yield slice(first, stop), fields
+            return slice(first, stop), problem.sample(batch)
+
+    return map(solve, range(skip, request.n_samples, batch_size))
 
 
 def _usable(device: torch.device | str) -> torch.device:

@@ -31,6 +31,7 @@ class Problem:
     resolution: int
     solver_resolution: int | None  # None: the solution is exact
     grid: Literal["nodes", "left", "centers"]
+    masks: tuple[str, ...] = ()  # the fields that are boolean, not float32
     n_frames: int | None = None
     frame_interval: float = 0.0
     domain: tuple[float, float] = (0.0, 1.0)
@@ -68,6 +69,7 @@ PROBLEMS: dict[str, Problem] = {
     "darcy-pt": Problem(
         sample=darcy.sample_binary,
         axes={"x": "xy", "y": "xy"},
+        masks=("x",),
         resolution=128,
         solver_resolution=128,
         grid="left",

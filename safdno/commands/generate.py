@@ -1,0 +1,69 @@
+"""The `generate` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from nn import pde
+from nn.pde.problems import ProblemName
+from safdno.outputs import console, printable, progress_bar
+
+
+def generate(
+    problem: ProblemName,
+    /,
+    *,
+    out: Path,
+    samples: int = 1200,
+    seed: int = 0,
+    start: int = 0,
+    resolution: int | None = None,
+    solver_resolution: int | None = None,
+    n_frames: Annotated[int | None, Parameter(name="--frames")] = None,
+    device: str = "cpu",
+    batch_size: int | None = None,
+) -> None:
+    """Solve a PDE many times, to make a data set.
+
+    Sizes default to those of the published files. If the run is interrupted, the same command
+    continues it.
+
+    Parameters
+    ----------
+    problem
+        The equation, and the distribution of its inputs.
+    out
+        A new file, ending in .hdf5, .h5, .mat, .pt, .npz, or .npy for one file per array.
+    samples
+        How many samples or trajectories.
+    seed
+        Give a test set another seed than its training set.
+    start
+        Index of the first sample, to extend a set or share it between machines.
+    resolution
+        Stored points along each axis.
+    solver_resolution
+        The solver's points along each axis; fewer are faster and less accurate.
+    n_frames
+        Stored times, at the published interval.
+    device
+        cpu, cuda, or a numbered GPU such as cuda:1.
+    batch_size
+        Samples solved at once; lower it if the GPU runs out of memory.
+    """
+    with progress_bar(f"Solving {problem}") as progress:
+        written = pde.write(
+            problem,
+            out,
+            samples,
+            seed=seed,
+            start=start,
+            resolution=resolution,
+            solver_resolution=solver_resolution,
+            n_frames=n_frames,
+            device=device,
+            batch_size=batch_size,
+            progress=progress,
+        )
+    console.print(f"Wrote {samples:,} generated samples to", ", ".join(map(printable, written)))
