@@ -3,6 +3,7 @@
 from hardy.branches import analytic_branches, branch_signs, combine_branches, reverse_grid
 from hardy.demodulation import envelope, instantaneous_frequency, instantaneous_phase
 from hardy.factorization import InnerOuter, inner_outer
+from hardy.fourier import fourier_errors
 from hardy.transforms import (
     analytic_signal,
     analytic_weights,
@@ -19,6 +20,7 @@ __all__ = [
     "branch_signs",
     "combine_branches",
     "envelope",
+    "fourier_errors",
     "hardy_projection",
     "hilbert_transform",
     "inner_outer",

@@ -1,0 +1,49 @@
+"""How well the largest Fourier terms approximate a signal: the yardstick for adaptive bases."""
+
+from typing import Any
+
+import numpy as np
+
+from hardy.arrays import Axes, as_float_array, check_finite, is_complex, resolve_axes, to_numpy
+from hardy.branches import reverse_grid
+
+
+def fourier_errors(x: Any, n_terms: int, axis: Axes | None = None) -> np.ndarray:
+    """Return the relative error left by the largest 1, 2, …, `n_terms` Fourier terms.
+
+    For a real signal, a frequency and its negative count as one term.
+
+    Parameters
+    ----------
+    x : real or complex array
+    n_terms : int
+    axis : int or tuple of int, optional
+        The axes of one signal; the last by default. Other axes are a batch.
+
+    Returns
+    -------
+    numpy.ndarray
+        Of shape ``(*batch, n_terms)``.
+
+    Examples
+    --------
+    >>> t = 2 * np.pi * np.arange(64) / 64
+    >>> fourier_errors(3 * np.cos(t) + 4 * np.sin(9 * t), 2).round(12)
+    array([0.6, 0. ])
+    """
+    x = to_numpy(as_float_array(x))
+    axes = resolve_axes(x, axis)
+    check_finite(x)
+    grid_axes = tuple(range(-len(axes), 0))
+    x = np.moveaxis(x, axes, grid_axes)
+    batch, grid = x.shape[: -len(axes)], x.shape[-len(axes) :]
+    term = np.arange(np.prod(grid)).reshape(grid)
+    if not is_complex(x):
+        term = np.minimum(term, reverse_grid(term, grid_axes))
+    errors = np.zeros((*batch, n_terms))
+    for index in np.ndindex(batch):
+        if peak := np.abs(x[index]).max():  # dividing by it keeps the squares in range
+            energy = np.bincount(term.ravel(), np.abs(np.fft.fftn(x[index] / peak)).ravel() ** 2)
+            left = np.cumsum(np.sort(energy))[::-1]
+            errors[index][: len(left) - 1] = np.sqrt(left[1 : n_terms + 1] / left[0])
+    return errors
