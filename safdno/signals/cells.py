@@ -12,6 +12,7 @@ from safdno.signals.signal import ContentError
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "missing"}
 _SPREADSHEET_ERROR = re.compile(r"#[A-Za-z/0]+[!?]")
 _ASCII_SIGNS = str.maketrans("−－＋．，", "--+.,")
+_SYMBOL = re.compile(r"\s?(?:[$€£¥]\s?|%$)")
 _ACCOUNTING_NEGATIVE = re.compile(r"\((\d[\d.,]*)\)|(\d[\d.,]*)-")
 _GROUPED = {
     ".": re.compile(r"[-+]?[1-9]\d{0,2}(?:[,'’\s]\d{3})+(?:\.\d*)?"),
@@ -44,6 +45,8 @@ def parse_number(cell: str, decimal: str | None) -> float | None:
         return math.nan
     if not cell.isascii():
         cell = cell.translate(_ASCII_SIGNS)
+    scale = 100 if cell.endswith("%") else 1
+    cell = _SYMBOL.sub("", cell)
     if negative := _ACCOUNTING_NEGATIVE.fullmatch(cell):
         cell = f"-{negative[1] or negative[2]}"
     if decimal and _GROUPED[decimal].fullmatch(cell):
@@ -51,7 +54,7 @@ def parse_number(cell: str, decimal: str | None) -> float | None:
     if "_" in cell or (decimal == "," and "." in cell):
         return None
     try:
-        return float(cell.replace(",", ".") if decimal == "," else cell)
+        return float(cell.replace(",", ".") if decimal == "," else cell) / scale
     except ValueError:
         return None
 
@@ -121,6 +124,8 @@ def _parse_date(text: str, day_first: bool) -> float | None:
         day_first = False
     elif re.match(r"\d\d?\.\d\d?\.", text):
         day_first = True
+    elif re.fullmatch(r"[A-Za-z]{3}-\d\d", text) and (day_first or text.endswith("00")):
+        text = f"1-{text}"  # the other reading of Jan-24, in which 24 is the year
     try:
         with warnings.catch_warnings(action="ignore"):  # about unknown names of time zones
             moment = parser.parse(text, dayfirst=day_first, default=datetime(2000, 1, 1))

@@ -19,6 +19,7 @@ _UNIT = re.compile(
     r"|-+|[(\[].*[)\]]|[kmµμun�]?(V|A|s|m|g|Hz|Pa|N|T|W)|sec(onds?)?|[Vv]olts?|min|h|%|.?[CFK]|ppmv?"
     r"|mmHg|bpm|dB|m/s.{0,2}|counts?|a\.u\.|NU|units?|h*:?m+:ss.*"
 )
+_GARBLED = re.compile(r"\W*\d[\W\d]*")
 _SINGLE_COLUMN = "\x1f"  # a separator that no table uses
 
 
@@ -162,7 +163,7 @@ def _count_header_rows(rows: list[Row], kinds: list[Kind]) -> int:
         is_under_a_name = len(columns) == 1 and n and rows[n - 1][0] + 1 == rows[n][0]
         if is_under_a_name and re.search(r"(?<![\w(\[])\d", cells[0]):
             continue  # such as 'about 1.5', a faulty value
-        has_number = any(_is_value(cell) or re.fullmatch(r"\W*\d[\W\d]*", cell) for cell in cells)
+        has_number = any(_is_value(cell) or (n and _GARBLED.fullmatch(cell)) for cell in cells)
         if not has_number and not all(map(is_missing, cells)):
             return n + 1
         if not any(cells) and (n == 0 or rows[n][1][0].startswith("sep=")):

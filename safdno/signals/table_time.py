@@ -102,6 +102,11 @@ class Stamps:
         self._month_first.append(seconds)
         return True
 
+    def extend(self, moments: np.ndarray) -> None:
+        """Add stamps that NumPy has read, and that therefore have the year first."""
+        seconds = (moments - np.datetime64("1970-01-01")) / np.timedelta64(1, "s")
+        self._month_first.frombytes(seconds.tobytes())
+
     def sampling(self, locate: Callable[[int], str], *, keep_gaps: bool) -> timing.Sampling:
         """Return the sampling, under the order of day and month that spaces the rows evenly."""
         seconds = np.frombuffer(self._month_first)

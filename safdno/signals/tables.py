@@ -5,7 +5,8 @@ import bisect
 import itertools
 import math
 import re
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -27,7 +28,9 @@ from safdno.signals.table_layout import TableLayout, find_layout, split_rows
 from safdno.signals.table_time import Stamps, TimeColumns, find_time_columns
 
 _HEAD_CHARACTERS = 2**16
+_LONGEST_HEADER = 2**17
 _BLOCK_CHARACTERS = 2**20
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _SUMMARY_LABEL = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 
 
@@ -37,6 +40,8 @@ def read_table(path: Path, options: ReadOptions) -> Signal:
         for _ in itertools.islice(file, options.skip_lines):
             pass
         head = file.readlines(_HEAD_CHARACTERS) + list(itertools.islice(file, 8))
+        if head and len(head[0]) > _LONGEST_HEADER:
+            return _read_long_rows(itertools.chain(head, file), head[0], options)
         layout = find_layout(head, options.skip_lines + 1, options.decimal)
         is_wide = len(layout.names) > 16 or len(layout.first_rows) == 1
         is_matrix = options.layout in ("rows", "image") or (
@@ -53,6 +58,20 @@ def read_table(path: Path, options: ReadOptions) -> Signal:
     if is_matrix:
         return signal_from_array(body.samples().T, options)
     return _assemble(body, options)
+
+
+def _read_long_rows(lines: Iterable[str], first_line: str, options: ReadOptions) -> Signal:
+    """Read signals saved as rows, which are too long to examine cell by cell."""
+    delimiter = next((mark for mark in "\t;," if mark in first_line), None)
+    lines = (line.rstrip(",; \t\n") for line in lines)
+    if delimiter == ";" or options.decimal == ",":
+        lines = (line.replace(",", ".") for line in lines)
+    try:
+        matrix = np.loadtxt(lines, delimiter=delimiter, quotechar='"')
+    except ValueError as error:
+        raise ContentError(f"rows this long must hold only numbers: {str(error)[:200]}") from None
+    check_size(matrix.shape)
+    return signal_from_array(matrix, options)
 
 
 def _choose_channels(
@@ -126,23 +145,45 @@ class _Body:
 
     def _read_plain_numbers(self, lines: list[str]) -> bool:
         """Read a block in compiled code, if it is a full rectangle of ordinary numbers."""
-        delimiter, text = self.layout.delimiter, "".join(lines)
-        if self.time.are_stamps or self._empty_lines or text.isspace() or not text:
+        delimiter, text, used = self.layout.delimiter, "".join(lines), self.time.used
+        if self._empty_lines or not text.strip() or "#" in text:
             return False
+        kinds = ["f8" if i in (*self.channels, *used) else "U16" for i in range(len(self.names))]
+        if self.time.are_stamps:
+            if len(used) > 1 or not _ISO_DATE.match(self.layout.first_rows[0][used[0]]):
+                return False
+            kinds[used[0]] = "M8[us]"
         if self.layout.decimal == ",":
             if "." in text or delimiter == ",":
                 return False
-            lines = text.replace(",", ".").splitlines()
+            text = text.replace(",", ".")
+        if used and delimiter in ",;\t":  # spell out the empty cells that follow a time
+            for after in (delimiter, delimiter, "\n"):
+                text = text.replace(delimiter + after, f"{delimiter}nan{after}")
         try:
-            table = np.loadtxt(
-                lines, delimiter=delimiter.strip(" ") or None, comments=None, quotechar='"', ndmin=2
-            )
-        except ValueError:
+            with warnings.catch_warnings(action="error"):  # NumPy only warns of a time zone
+                table = np.loadtxt(
+                    text.split("\n"),
+                    dtype=[("", kind) for kind in kinds],
+                    delimiter=delimiter.strip(" ") or None,
+                    comments=None,
+                    quotechar='"',
+                    ndmin=1,
+                )
+        except (ValueError, Warning):
             return False
-        if table.shape != (len(lines), len(self.names)) or np.isinf(table).any():
+        values = np.column_stack([table[f"f{index}"] for index in self.channels])
+        times = table[f"f{used[0]}"] if used else np.empty(0)
+        labels = np.unique(table["f0"]) if kinds[0] == "U16" and not used else ()
+        if len(table) != len(lines) or np.isinf(values).any() or not np.isfinite(times).all():
             return False
-        self._values.frombytes(table[:, self.channels].tobytes())
-        self.times.frombytes(table[:, self.time.used].tobytes())
+        if any(_SUMMARY_LABEL.fullmatch(label.strip()) for label in labels):
+            return False
+        self._values.frombytes(values.tobytes())
+        if self.time.are_stamps:
+            self.stamps.extend(times)
+        else:
+            self.times.frombytes(times.tobytes())
         self._count_rows(self._next_line, len(lines))
         return True
 

@@ -13,6 +13,7 @@ YEAR = 365.25 * DAY
 
 _TIME_WORDS = {"time", "times", "timestamp", "datetime", "date", "elapsed", "seconds"}
 _TIME_WORDS |= {"year", "month", "week", "day", "hour", "minute", "second"}
+_QUALIFIERS = {"utc", "local", "in", "of", "decimal", "fractional", "stamp", "unix", "epoch"}
 _COUNTER_WORDS = {"", "index", "idx", "sample", "samples", "n", "row", "unnamed", "id", "no"}
 _UNIT_WORDS: dict[tuple[TimeUnit, float], str] = {
     ("s", 1e-9): "ns nanoseconds",
@@ -58,7 +59,7 @@ def words(name: str) -> list[str]:
 def names_time(name: str) -> bool:
     """Whether a name can only mean time, as ``Time (s)`` does and ``reaction time`` does not."""
     found = set(words(name))
-    return bool(found & _TIME_WORDS) and found <= _TIME_WORDS | _UNITS.keys() | {"utc", "in"}
+    return bool(found & _TIME_WORDS) and found <= _TIME_WORDS | _UNITS.keys() | _QUALIFIERS
 
 
 def hints_at_time(name: str) -> bool:
