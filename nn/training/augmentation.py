@@ -1,0 +1,156 @@
+"""Symmetries of a problem, applied at random to a sample's inputs and targets alike."""
+
+import itertools
+import re
+from collections.abc import Sequence
+
+import torch
+
+from nn.data import Dataset, Task
+
+_AXES = "xyz"
+_NAME = re.compile(r"(flip|swap|shift)(?:-([xyz]+))?(?::(.+))?")
+
+
+class Augmentation(torch.nn.Module):
+    """Apply each named symmetry to each sample at random, with no transfer to the host.
+
+    The axes are x, y and z, in the order of the grid. With no axis named, all are meant.
+
+    - ``flip-x`` mirrors an axis. ``flip-x:u,v`` also changes the sign of channels u and v.
+    - ``swap-xy`` exchanges two axes. ``swap-xy:u,v`` also exchanges channels u and v.
+    - ``shift-x`` moves a periodic axis round by a whole number of points.
+
+    Inputs: ``x`` of shape ``(batch, channels, *grid)``, ``y`` of shape ``(batch, steps, channels,
+    *grid)``, and ``draws`` of shape ``(batch, n_draws)``, uniform in [0, 1).
+    """
+
+    def __init__(
+        self,
+        names: Sequence[str],
+        dataset: Dataset,
+        conventions: Sequence[str | None],
+        periodic: Sequence[bool],
+    ) -> None:
+        super().__init__()
+        self.symmetries = torch.nn.ModuleList(
+            symmetry for name in names for symmetry in _parse(name, dataset, conventions, periodic)
+        )
+
+    @property
+    def n_draws(self) -> int:
+        """Random numbers that one sample needs."""
+        return len(self.symmetries)
+
+    def forward(
+        self, x: torch.Tensor, y: torch.Tensor, draws: torch.Tensor
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """Return the transformed inputs and targets."""
+        for index, symmetry in enumerate(self.symmetries):
+            x, y = symmetry(x, y, draws[:, index])
+        return x, y
+
+
+class _Reflection(torch.nn.Module):
+    """A flip (one dim) or a swap (two dims) of the grid, for half of the samples."""
+
+    def __init__(
+        self, dims: Sequence[int], channels: Sequence[str], task: Task, *, starts_on_edge: bool
+    ) -> None:
+        super().__init__()
+        self.dims, self.n_dims, self.starts_on_edge = tuple(dims), task.n_dims, starts_on_edge
+        self.moves_channels = bool(channels)
+        outputs = list(task.output_names)
+        n_frame_channels = task.frames_in * task.out_channels
+        inputs = outputs * task.frames_in + list(task.input_names[n_frame_channels:])
+        for channel in channels:
+            if not _indices(channel, inputs + outputs):
+                known = ", ".join(dict.fromkeys(inputs + outputs))
+                raise ValueError(f"augment names the channel {channel!r}; the data have {known}.")
+        for side, names in (("input", inputs), ("output", outputs)):
+            order, signs = torch.arange(len(names)), torch.ones(len(names))
+            groups = [_indices(channel, names) for channel in channels]
+            if len(dims) == 1:
+                signs[list(itertools.chain(*groups))] = -1
+            elif groups:
+                if len(groups) != 2 or len(groups[0]) != len(groups[1]):
+                    raise ValueError(f"A swap exchanges two like channels, not {list(channels)}.")
+                order[groups[0] + groups[1]] = order[groups[1] + groups[0]]
+            self.register_buffer(f"{side}_order", order, persistent=False)
+            self.register_buffer(
+                f"{side}_signs", signs.view(-1, *[1] * self.n_dims), persistent=False
+            )
+
+    def forward(
+        self, x: torch.Tensor, y: torch.Tensor, draw: torch.Tensor
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        return self._apply_to(x, "input", draw), self._apply_to(y, "output", draw)
+
+    def _apply_to(self, field: torch.Tensor, side: str, draw: torch.Tensor) -> torch.Tensor:
+        image = field.transpose(*self.dims) if len(self.dims) == 2 else field.flip(self.dims)
+        if self.starts_on_edge:
+            # On the grid j/N the mirror image of point j is point N - j, and point 0 stays.
+            image = image.roll(1, self.dims)
+        if self.moves_channels:
+            image = image.index_select(-self.n_dims - 1, getattr(self, f"{side}_order"))
+            image = image * getattr(self, f"{side}_signs")
+        return torch.where(_per_sample(draw, field) < 0.5, image, field)
+
+
+class _Shift(torch.nn.Module):
+    def __init__(self, dim: int) -> None:
+        super().__init__()
+        self.dim = dim
+
+    def forward(
+        self, x: torch.Tensor, y: torch.Tensor, draw: torch.Tensor
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        return self._apply_to(x, draw), self._apply_to(y, draw)
+
+    def _apply_to(self, field: torch.Tensor, draw: torch.Tensor) -> torch.Tensor:
+        size = field.shape[self.dim]
+        points = torch.arange(size, device=field.device).view(-1, *[1] * (-self.dim - 1))
+        sources = (points + (_per_sample(draw, field) * size).long()) % size
+        return field.gather(self.dim, sources.expand_as(field))
+
+
+def _parse(
+    name: str, dataset: Dataset, conventions: Sequence[str | None], periodic: Sequence[bool]
+) -> list[torch.nn.Module]:
+    task, n_dims = dataset.task, dataset.task.n_dims
+    match = _NAME.fullmatch(name)
+    if match is None or (match[3] and not (match[2] and match[1] != "shift")):
+        raise ValueError(
+            f"Unknown symmetry {name!r} in augment; write flip, swap or shift, or name axes "
+            "and vector components, as in flip-x, flip-x:Vx, swap-xy:Vx,Vy or shift-y."
+        )
+    axes = sorted({_AXES.index(letter) for letter in match[2] or _AXES[:n_dims]})
+    channels = match[3].split(",") if match[3] else []
+    if axes[-1] >= n_dims or (match[1] == "swap" and len(axes) < 2):
+        raise ValueError(f"The symmetry {name!r} does not fit a grid of {n_dims} dimension(s).")
+    if match[1] == "shift":
+        if not all(periodic[axis] for axis in axes):
+            raise ValueError(f"The symmetry {name!r} needs periodic axes; see --periodic.")
+        return [_Shift(axis - n_dims) for axis in axes]
+    if match[1] == "swap":
+        if len({(dataset.grid_shape[a], conventions[a], periodic[a]) for a in axes}) > 1:
+            raise ValueError(f"The symmetry {name!r} needs axes of one length and one kind.")
+        return [
+            _Reflection((a - n_dims, b - n_dims), channels, task, starts_on_edge=False)
+            for a, b in itertools.combinations(axes, 2)
+        ]
+    if any(conventions[axis] is None for axis in axes):
+        raise ValueError(f"The symmetry {name!r} needs to know where the points lie; see --grid.")
+    return [
+        _Reflection((a - n_dims,), channels, task, starts_on_edge=conventions[a] == "left")
+        for a in axes
+    ]
+
+
+def _indices(channel: str, names: Sequence[str]) -> list[int]:
+    """Find a channel by its own name, or all those of a variable by the variable's."""
+    return [i for i, name in enumerate(names) if channel in (name, name.partition("[")[0])]
+
+
+def _per_sample(draw: torch.Tensor, field: torch.Tensor) -> torch.Tensor:
+    return draw.view(-1, *[1] * (field.ndim - 1))

@@ -1,0 +1,1 @@
+"""What the commands that train and use models have in common."""
