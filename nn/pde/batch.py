@@ -22,6 +22,7 @@ class Batch:
     solver_resolution: int
     n_frames: int
     device: torch.device
+    compiled: bool = False  # whether the whole job is long enough to repay compiling its step
 
     def draw(
         self, one_sample: Callable[[np.random.Generator], np.ndarray], *, threaded: bool = False

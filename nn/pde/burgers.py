@@ -7,7 +7,7 @@ import torch
 from nn.pde import finite_volume
 from nn.pde.batch import Batch, Fields
 from nn.pde.profiles import cell_centers, random_profile
-from nn.pde.stepping import frames
+from nn.pde.stepping import compiled, frames
 
 VISCOSITY = 0.001 / math.pi
 FRAME_INTERVAL = 0.01
@@ -17,7 +17,8 @@ def sample(batch: Batch) -> Fields:
     """Draw trajectories like those of PDEBench's file for ν = 0.001."""
     x = cell_centers(batch.solver_resolution)
     initial = batch.draw(lambda stream: random_profile(stream, x, n_waves=4, window_chance=0.1))
-    states = frames(step, initial.float(), FRAME_INTERVAL, batch.n_frames)
+    solver = compiled(step) if batch.compiled else step
+    states = frames(solver, initial.float(), FRAME_INTERVAL, batch.n_frames)
     return {"tensor": torch.stack([finite_volume.coarsen(u, batch.resolution) for u in states], 1)}
 
 

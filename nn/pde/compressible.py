@@ -13,7 +13,7 @@ import torch
 
 from nn.pde import finite_volume, profiles
 from nn.pde.batch import Batch, Fields
-from nn.pde.stepping import frames
+from nn.pde.stepping import compiled, frames
 
 GAMMA = 5 / 3
 VISCOSITY = 0.01  # shear and bulk alike
@@ -61,9 +61,8 @@ def _random_square(stream: np.random.Generator, x: np.ndarray) -> np.ndarray:
 
 def _trajectories(batch: Batch, initial: torch.Tensor, width: float, interval: float) -> Fields:
     n_dims = initial.ndim - 2
-    states = frames(
-        partial(step, width=width), to_conserved(initial).float(), interval, batch.n_frames
-    )
+    solver = partial(compiled(step) if batch.compiled else step, width=width)
+    states = frames(solver, to_conserved(initial).float(), interval, batch.n_frames)
     stored = [to_primitive(finite_volume.coarsen(s, batch.resolution, n_dims)) for s in states]
     names = ("density", "pressure", "Vx", "Vy")
     return dict(zip(names, torch.stack(stored, 2).unbind(1), strict=False))

@@ -1,10 +1,13 @@
 """Darcy flow, -div(a grad u) = f on the unit square, with u = 0 on its boundary."""
 
 import math
+from collections.abc import Callable
 
 import torch
+from scipy.fft import dctn, dstn
 
 from nn.pde.batch import Batch, Fields
+from nn.pde.trigonometric import transform_2d
 
 TOLERANCE = 2e-6  # bound on the relative error in the energy norm
 
@@ -37,10 +40,11 @@ def gaussian_field(batch: Batch, n_nodes: int, *, decay: float, scale: float) ->
     wavenumber = math.pi * modes.double()
     amplitude = (wavenumber[:, None] ** 2 + wavenumber**2 + scale**2) ** (-decay / 2)
     amplitude[0, 0] = 0
-    cosines = math.sqrt(2) * torch.cos(modes[:, None] * wavenumber / (n_nodes - 1))
-    cosines[:, 0] = 1
-    weights = batch.normal_modes(modes)[..., 0] * (scale ** (decay - 1) * amplitude)
-    return cosines @ (weights @ cosines.T)
+    # The modes are 1 and √2 cos(πkx), and the transform doubles all but its first and last terms.
+    weight = torch.full_like(wavenumber, math.sqrt(0.5))
+    weight[0], weight[-1] = 1, math.sqrt(2)
+    amplitude *= scale ** (decay - 1) * weight[:, None] * weight
+    return transform_2d(batch.normal_modes(modes)[..., 0] * amplitude, dctn)
 
 
 def solve(
@@ -67,7 +71,7 @@ def solve(
     n_cells = coefficient.shape[-1] - 1
     faces_x = (coefficient[:, 1:, 1:-1] + coefficient[:, :-1, 1:-1]) / 2
     faces_y = (coefficient[:, 1:-1, 1:] + coefficient[:, 1:-1, :-1]) / 2
-    poisson = _PoissonSolver(n_cells, coefficient)
+    poisson = _poisson_solver(n_cells, coefficient)
 
     solution, update = torch.zeros_like(coefficient), torch.zeros_like(coefficient)
     inner = update[:, 1:-1, 1:-1]
@@ -84,18 +88,9 @@ def solve(
     return solution + update
 
 
-class _PoissonSolver:
-    """The inverse of the five-point Laplacian on the inner nodes, which sines diagonalize."""
-
-    def __init__(self, n_cells: int, like: torch.Tensor) -> None:
-        modes = torch.arange(1, n_cells, dtype=torch.float64, device=like.device)
-        angle = math.pi * modes / n_cells
-        eigenvalue = 4 * torch.sin(angle / 2) ** 2
-        self.sines = torch.sin(modes[:, None] * angle).to(like)
-        self.factor = ((2 / n_cells) ** 2 / (eigenvalue[:, None] + eigenvalue)).to(like)
-
-    def __call__(self, values: torch.Tensor) -> torch.Tensor:
-        return self._transform(self._transform(values).mul_(self.factor))
-
-    def _transform(self, values: torch.Tensor) -> torch.Tensor:
-        return torch.bmm(self.sines.expand_as(values), values @ self.sines)
+def _poisson_solver(n_cells: int, like: torch.Tensor) -> Callable[[torch.Tensor], torch.Tensor]:
+    """Invert the five-point Laplacian on the inner nodes, which sines diagonalize."""
+    modes = torch.arange(1, n_cells, dtype=like.dtype, device=like.device)
+    eigenvalue = 4 * torch.sin(modes * (math.pi / 2 / n_cells)) ** 2
+    factor = (2 * n_cells) ** -2 / (eigenvalue[:, None] + eigenvalue)
+    return lambda values: transform_2d(transform_2d(values, dstn).mul_(factor), dstn)

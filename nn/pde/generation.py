@@ -1,9 +1,11 @@
 """Solving a request batch by batch, and gathering the result in memory."""
 
+import math
 from collections.abc import Callable, Iterator
 
 import torch
 
+from nn.acceleration import can_compile
 from nn.pde.batch import Batch, Fields
 from nn.pde.problems import PROBLEMS
 from nn.pde.request import MAX_SAMPLES, Request, make_request, whole_number
@@ -13,6 +15,8 @@ Progress = Callable[[int, int], object]
 # Grid points in a batch: what keeps a core's work in its cache, and what keeps a GPU busy.
 _POINTS_PER_THREAD, _POINTS_PER_GPU = 2**16, 2**24
 _STORED_VALUES_PER_BATCH = 2**28
+# The work, in seconds of one core, that repays about half a minute of compiling.
+_WORTH_COMPILING = {"cpu": 60, "cuda": 3000}
 
 
 def generate(
@@ -81,6 +85,7 @@ def solve_batches(
         by_work = points // request.solver_resolution**problem.n_dims
         batch_size = max(1, min(by_work, _STORED_VALUES_PER_BATCH // request.sample_values))
     batch_size = whole_number("batch size", batch_size, 1, MAX_SAMPLES)
+    compiled = _is_worth_compiling(request, device)
 
     def solve(first: int) -> tuple[slice, Fields]:
         stop = min(first + batch_size, request.n_samples)
@@ -91,11 +96,21 @@ def solve_batches(
             request.solver_resolution,
             request.n_frames,
             device,
+            compiled,
         )
         with torch.no_grad(), torch.autocast(device.type, enabled=False):
             return slice(first, stop), problem.sample(batch)
 
     return map(solve, range(skip, request.n_samples, batch_size))
+
+
+def _is_worth_compiling(request: Request, device: torch.device) -> bool:
+    """Judge from sizes, not from a clock, so that a repeated run rounds the same way."""
+    problem = PROBLEMS[request.problem]
+    refinement = request.solver_resolution / problem.resolution
+    n_intervals = request.n_samples * (request.n_frames - 1)
+    seconds = n_intervals * problem.seconds_per_frame * refinement ** (problem.n_dims + 1)
+    return seconds > _WORTH_COMPILING.get(device.type, math.inf) and can_compile(device)
 
 
 def _usable(device: torch.device | str) -> torch.device:

@@ -14,7 +14,9 @@ from nn.pde.stepping import fit_step, frames
 VISCOSITY = 1e-5
 FORCING = 0.1
 FRAME_INTERVAL = 1.0
-COURANT_NUMBER = 2.0  # greatest speed times greatest wavenumber along an axis times the step
+# The step times the greatest speed and the greatest wavenumber along an axis. Runge-Kutta steps are
+# stable up to 2√2, and the corner modes have √2 times that wavenumber, so this must stay below 2.
+COURANT_NUMBER = 1.9
 LONGEST_STEP = 0.1  # a slow flow is soon sped up by the forcing
 
 

@@ -35,6 +35,8 @@ class Problem:
     n_frames: int | None = None
     frame_interval: float = 0.0
     domain: tuple[float, float] = (0.0, 1.0)
+    # Roughly, for one published frame on one core; given where compiling the step pays.
+    seconds_per_frame: float = 0.0
 
     @property
     def n_dims(self) -> int:
@@ -91,6 +93,7 @@ PROBLEMS: dict[str, Problem] = {
         grid="centers",
         n_frames=201,
         frame_interval=burgers.FRAME_INTERVAL,
+        seconds_per_frame=3e-4,
     ),
     "reaction-diffusion": Problem(
         sample=reaction_diffusion.sample,
@@ -110,6 +113,7 @@ PROBLEMS: dict[str, Problem] = {
         n_frames=101,
         frame_interval=compressible.FRAME_INTERVAL_1D,
         domain=compressible.DOMAIN_1D,
+        seconds_per_frame=0.015,
     ),
     "cfd-2d": Problem(
         sample=compressible.sample_2d,
@@ -119,6 +123,7 @@ PROBLEMS: dict[str, Problem] = {
         grid="centers",
         n_frames=21,
         frame_interval=compressible.FRAME_INTERVAL_2D,
+        seconds_per_frame=0.3,
     ),
     "curved-pipe": Problem(
         sample=curved_pipe.sample,

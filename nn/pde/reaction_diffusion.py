@@ -21,7 +21,7 @@ def sample(batch: Batch) -> Fields:
     stored = [coarsen(state, batch.resolution).float()]
     for frame in range(1, batch.n_frames):
         # The error of splitting comes from steep gradients, which diffusion soon removes.
-        state = advance(state, FRAME_INTERVAL, n_steps=math.ceil(64 / frame**1.5))
+        state = advance(state, FRAME_INTERVAL, n_steps=math.ceil(160 / frame**1.5))
         stored.append(coarsen(state, batch.resolution).float())
     return {"tensor": torch.stack(stored, 1)}
 

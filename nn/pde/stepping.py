@@ -4,6 +4,7 @@ A sample's steps depend on that sample alone, so its trajectory is the same in a
 """
 
 from collections.abc import Callable, Iterator
+from functools import cache
 
 import torch
 
@@ -44,6 +45,24 @@ def advance(step: Step, state: torch.Tensor, duration: float) -> torch.Tensor:
             return state
         active = active[steps_left.nonzero()[:, 0].to(state.device)]
         n_steps = max(1, round(steps_left[steps_left > 0].quantile(0.25).item()))
+
+
+@cache
+def compiled(step: Callable[..., tuple[torch.Tensor, torch.Tensor]]) -> Step:
+    """Fuse a step's many small operations, compiling once for every batch size."""
+    fused = torch.compile(step, dynamic=False)
+
+    def run(
+        state: torch.Tensor, time_left: torch.Tensor, **options: float
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        if len(state) == 1:  # torch would compile this size anew
+            state, taken = run(torch.cat([state] * 2), torch.cat([time_left] * 2), **options)
+            return state[:1], taken[:1]
+        torch._dynamo.maybe_mark_dynamic(state, 0)
+        torch._dynamo.maybe_mark_dynamic(time_left, 0)
+        return fused(state, time_left, **options)
+
+    return run
 
 
 def fit_step(stable: torch.Tensor, time_left: torch.Tensor) -> torch.Tensor:
