@@ -45,6 +45,11 @@ class KernelOperator:
     conjugate_poles, per_branch : bool
         As in `kernel_operator`, but nothing has a batch axis.
 
+    Attributes
+    ----------
+    filters : complex array
+        With the gains multiplied in.
+
     Examples
     --------
     These poles and filters attain the bound:
@@ -95,7 +100,7 @@ class KernelOperator:
         kernel_operator(one_point, self.poles, filters, gains=gains, per_branch=per_branch)
         if gains is not None:
             filters = filters * xp.astype(gains, filters.dtype)[..., None, :]
-        self._filters = filters
+        self.filters = filters
 
     def __repr__(self) -> str:
         n_modes = tuple(a.shape[0] for a in self.poles)
@@ -123,12 +128,12 @@ class KernelOperator:
     def to_matrix(self) -> Array:
         """Build the real matrix, of shape `shape`."""
         _check_dense_size(self.shape, "matrix")
-        xp, where = array_namespace(self._filters), device(self._filters)
+        xp, where = array_namespace(self.filters), device(self.filters)
         n_rows, n_columns = self.shape
-        dtype = real_dtype(self._filters)
+        dtype = real_dtype(self.filters)
         matrix = xp.empty(self.shape, dtype=dtype, device=where)
         n_coefficients = 2 ** len(self.grid) * math.prod(a.shape[0] for a in self.poles)
-        per_column = max(*self.shape, n_coefficients * max(self._filters.shape[-2:]))
+        per_column = max(*self.shape, n_coefficients * max(self.filters.shape[-2:]))
         step = max(1, _CHUNK_ENTRIES // per_column)
         for start in range(0, n_columns, step):
             count = min(step, n_columns - start)
@@ -145,8 +150,8 @@ class KernelOperator:
         """
         from scipy.sparse.linalg import LinearOperator  # slow to import, and rarely needed
 
-        xp = array_namespace(self._filters)
-        dtype = np.float32 if self._filters.dtype == xp.complex64 else np.float64
+        xp = array_namespace(self.filters)
+        dtype = np.float32 if self.filters.dtype == xp.complex64 else np.float64
 
         def on_columns(function: Callable[[Array], Array]) -> Callable[[Array], Array]:
             def multiply(x: np.ndarray) -> np.ndarray:
@@ -154,7 +159,7 @@ class KernelOperator:
                     return multiply(x.real) + 1j * multiply(x.imag)
                 rows = np.array(np.reshape(x, (len(x), -1)).T, dtype=dtype, order="C")
                 fields = rows.reshape(len(rows), -1, *self.grid)
-                images = function(xp.asarray(fields, device=device(self._filters)))
+                images = function(xp.asarray(fields, device=device(self.filters)))
                 return to_numpy(images).reshape(len(rows), -1).T
 
             return multiply
@@ -184,7 +189,7 @@ class KernelOperator:
             return float(np.linalg.norm(to_numpy(self.to_matrix()).astype(float), 2))
         linear = self.to_linear_operator()
         start = np.random.default_rng(0).standard_normal(self.shape[1], dtype=linear.dtype)
-        scale = float(abs(linear @ start).max())  # keeps the square of the norm from underflowing
+        scale = abs(linear @ start).max()  # keeps the square of the norm from underflowing
         if not scale:
             return 0.0
         (largest,) = eigsh(
@@ -194,7 +199,7 @@ class KernelOperator:
             tol=tolerance or float(np.finfo(linear.dtype).eps) ** 0.5,
             return_eigenvectors=False,
         )
-        return scale * math.sqrt(largest)
+        return float(scale) * math.sqrt(largest)
 
     def filter_norm(self) -> float:
         """Compute the constant M of Proposition 2: the filters' largest norm, gains included."""
@@ -213,12 +218,12 @@ class KernelOperator:
             Indexed by z, then ζ. The mean over ζ of κ times an analytic branch is that branch's
             output (Eq. 52). The branches differ only with `conjugate_poles` or `per_branch`.
         """
-        xp, n_dims = array_namespace(self._filters), len(self.grid)
+        xp, n_dims = array_namespace(self.filters), len(self.grid)
         branches = hardy.branch_signs(n_dims)
         _check_dense_size((len(branches), *self.shape), "integral kernel")
         kernels = []
         for index, signs in enumerate(branches):
-            kernel = self._filters[index, ...] if self.per_branch else self._filters
+            kernel = self.filters[index, ...] if self.per_branch else self.filters
             for poles, n_points, sign in zip(self.poles, self.grid, signs, strict=True):
                 poles = xp.conj(poles) if self.conjugate_poles and sign < 0 else poles
                 basis = tm.band_limited_basis(poles, n_points, check=False)
@@ -230,31 +235,31 @@ class KernelOperator:
 
     @cached_property
     def _filter_norm(self) -> float:
-        xp = array_namespace(self._filters)
-        return float(to_numpy(xp.max(xp.linalg.svdvals(self._filters))))
+        xp = array_namespace(self.filters)
+        return float(to_numpy(xp.max(xp.linalg.svdvals(self.filters))))
 
     @cached_property
     def _adjoint_filters(self) -> Array:
-        xp, transposed = array_namespace(self._filters), self._filters.mT
+        xp, transposed = array_namespace(self.filters), self.filters.mT
         flat = xp.reshape(transposed, (-1,))  # lays them out anew once, not on each application
         return xp.reshape(xp.conj(flat), transposed.shape)
 
     def _on_fields(self, apply: Callable[[Array], Array], x: Any, name: str, width: int) -> Array:
-        xp, expected = array_namespace(self._filters), (width, *self.grid)
-        x = xp.asarray(as_float_array(x, name), device=device(self._filters))
+        xp, expected = array_namespace(self.filters), (width, *self.grid)
+        x = xp.asarray(as_float_array(x, name), device=device(self.filters))
         if tuple(x.shape[-len(expected) :]) != expected or x.dtype == complex_dtype(x):
             raise ValueError(
                 f"`{name}` must be real, with a shape that ends in {expected}; "
                 f"got {x.dtype} of shape {tuple(x.shape)}."
             )
-        images = apply(xp.reshape(xp.astype(x, real_dtype(self._filters)), (-1, *expected)))
+        images = apply(xp.reshape(xp.astype(x, real_dtype(self.filters)), (-1, *expected)))
         return xp.reshape(images, (*x.shape[: -len(expected)], *images.shape[1:]))
 
     def _apply(self, fields: Array, filters: Array = None) -> Array:
         return kernel_operator(
             fields,
             self.poles,
-            self._filters if filters is None else filters,
+            self.filters if filters is None else filters,
             conjugate_poles=self.conjugate_poles,
             per_branch=self.per_branch,
             check=False,
