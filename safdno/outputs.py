@@ -1,5 +1,6 @@
 """What every command needs to print, to show progress and to claim a place for its results."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -36,7 +37,9 @@ def progress_bar(description: str) -> Iterator[Callable[..., None]]:
         progress.TimeRemainingColumn(),
         progress.TextColumn("{task.fields[note]}", markup=False),
     )
-    with progress.Progress(*columns, console=errors, transient=True) as bar:
+    # What is printed meanwhile goes above the bar, unless it is meant for a file or a pipe.
+    shared = sys.stdout.isatty()
+    with progress.Progress(*columns, console=errors, transient=True, redirect_stdout=shared) as bar:
         task = bar.add_task(printable(description), total=None, note="")
         yield lambda done, total, note="": bar.update(task, completed=done, total=total, note=note)
 

@@ -8,7 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from nn.config import PRESETS, ModelConfig
+from nn.config import MAX_CHANNELS, MAX_LAYERS, MAX_MODES, PRESETS, ModelConfig
 from nn.data.description import DataDescription
 from nn.data.variables import parse_range
 from nn.training.config import TrainingConfig
@@ -32,7 +32,7 @@ _MODEL_KEYS = [
     "preset",
     *(f.name for f in dataclasses.fields(ModelConfig) if f.name not in _FROM_DATA),
 ]
-_FNO_KEYS = ("n_modes", "hidden_channels", "n_layers")
+_FNO_LIMITS = {"n_modes": 2 * MAX_MODES, "hidden_channels": MAX_CHANNELS, "n_layers": MAX_LAYERS}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -87,10 +87,11 @@ class Recipe:
         preset = _table("[model]", self.model, _MODEL_KEYS).get("preset", "default")
         if preset not in list(PRESETS):
             raise ValueError(f"Unknown preset {preset!r}; choose from {', '.join(PRESETS)}.")
-        for key, value in _table("[fno]", self.fno, _FNO_KEYS).items():
+        for key, value in _table("[fno]", self.fno, _FNO_LIMITS).items():
             sizes = value if key == "n_modes" and isinstance(value, list | tuple) else [value]
-            if not sizes or not all(type(size) is int and size > 0 for size in sizes):
-                raise ValueError(f"{key} in [fno] is {value!r}, but must be a positive integer.")
+            most = _FNO_LIMITS[key]
+            if not sizes or not all(type(size) is int and 0 < size <= most for size in sizes):
+                raise ValueError(f"{key} in [fno] is {value!r}, but must be from 1 to {most}.")
 
 
 def recipe_text(source: str | PathLike[str]) -> str:

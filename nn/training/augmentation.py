@@ -33,6 +33,7 @@ class Augmentation(torch.nn.Module):
         periodic: Sequence[bool],
     ) -> None:
         super().__init__()
+        names = [each for name in names for each in ([name] if ":" in name else name.split(","))]
         self.symmetries = torch.nn.ModuleList(
             symmetry for name in names for symmetry in _parse(name, dataset, conventions, periodic)
         )

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -148,7 +148,8 @@ def train(
         )
         for index in range(resumed_epochs, config.epochs):
             start = time.perf_counter()
-            loss, learning_rate = runner.run(index, progress if is_first else None)
+            with _explaining_memory():
+                loss, learning_rate = runner.run(index, progress if is_first else None)
             _stop_if_diverged(loss, index + 1, keeper)
             error = on_first_process(lambda: _validation_error(model, validation))
             epoch = Epoch(index + 1, loss, error, learning_rate, time.perf_counter() - start)
@@ -183,6 +184,8 @@ def _describe_run(
     """Collect all that must be the same for a run to be resumed."""
     options = getattr(model, "config", None)
     return {
+        # First, so that another seed is reported as such, and not as another split of the data.
+        "training": dataclasses.asdict(config),
         "data": {
             "fingerprint": training.fingerprint,
             "description": training.description.to_dict(),
@@ -194,7 +197,6 @@ def _describe_run(
             **(vars(options) if dataclasses.is_dataclass(options) else {}),
             "n_parameters": count_parameters(model),
         },
-        "training": dataclasses.asdict(config),
         "validation_data": {"fingerprint": validation.fingerprint if validation else None},
     }
 
@@ -210,6 +212,20 @@ def _validation_error(model: torch.nn.Module, validation: Dataset | None) -> flo
     # A free rollout can blow up while teacher-forced training is sound; that epoch just loses.
     error = mean_error(model, validation)
     return math.inf if math.isnan(error) else error
+
+
+@contextlib.contextmanager
+def _explaining_memory() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        # On a CPU, torch has no type of its own for this error.
+        if not isinstance(error, torch.OutOfMemoryError) and "allocate memory" not in str(error):
+            raise
+        raise MemoryError(
+            "A training step does not fit in memory. Add --accumulation 2 (or more) or, for a "
+            "rollout, --checkpoint-activations; neither changes what is learned."
+        ) from error
 
 
 def _stop_if_diverged(loss: float, epoch: int, keeper: Keeper) -> None:

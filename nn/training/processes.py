@@ -24,7 +24,7 @@ def choose_device(name: str | torch.device = "auto") -> torch.device:
         raise ValueError(f"Unknown device {name!r}; choose auto, cpu, cuda or cuda:N.")
     if kind == "cpu":
         return torch.device("cpu")
-    index = int(number or os.environ.get("LOCAL_RANK", 0))
+    index = int(number or os.environ.get("LOCAL_RANK", "0"))
     if index >= torch.cuda.device_count():
         raise ValueError(
             f"There is no device cuda:{index}: torch sees {torch.cuda.device_count()} GPU(s)."

@@ -9,7 +9,6 @@ from nn.training.config import TrainingConfig
 from nn.training.processes import join_processes
 from nn.training.run_folder import check_folder, claim_folder, write_json
 from safdno.learning.comparison import print_comparison, run_entry, with_fixed_split
-from safdno.learning.defaults import RATE_FACTORS
 from safdno.learning.experiment import amended_recipe, open_experiment
 from safdno.learning.flags import DataFlags, ModelFlags, SplitFlags, TrainingFlags, given
 from safdno.learning.models import FNO, build_model
@@ -33,7 +32,7 @@ def compare(
     """Train several models on one split, and tabulate their errors.
 
     Each gets the same data, normalization, optimizer, schedule, precision and seeds. Unless a
-    learning rate or a recipe is given, each also gets the best of three rates on the validation
+    learning rate or a recipe is given, each also gets its own rate, chosen on the validation
     set. If the comparison is cut short, the same command again goes on with it.
 
     Parameters
@@ -66,11 +65,11 @@ def compare(
     experiment = with_fixed_split(open_experiment(recipe, split.validation, quiet=False))
     for name in names:  # a model that cannot be built is refused before any is trained
         build_model(recipe, experiment.training, name)
-    is_fixed = split.recipe or "learning_rate" in given(training) or experiment.validation is None
-    rates = [recipe.training.learning_rate * each for each in ((1,) if is_fixed else RATE_FACTORS)]
+    is_fixed = split.recipe or "learning_rate" in given(training)
+    search = not is_fixed and experiment.validation is not None
     record = experiment.record()
     settings = {
-        "comparison": {"models": names, "seeds": seeds, "rates": rates},
+        "comparison": {"models": names, "seeds": seeds, "search": search},
         "data": {"fingerprint": experiment.training.fingerprint},
         "test_data": record["test_data"],
         "sizes": [recipe.model, recipe.fno],
@@ -78,7 +77,7 @@ def compare(
     }
     with claim_folder(out, settings, record):
         entries = {
-            name: run_entry(name, experiment, out, n_seeds=seeds, rates=rates, device=device)
+            name: run_entry(name, experiment, out, n_seeds=seeds, search=search, device=device)
             for name in names
         }
         write_json(out / "comparison.json", {name: e.summary for name, e in entries.items()})

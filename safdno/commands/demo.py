@@ -39,7 +39,7 @@ def demo(
     device
         auto, cpu, cuda or cuda:N.
     """
-    config = TrainingConfig(**defaults.DEMO_TRAINING | {"epochs": epochs})
+    config = TrainingConfig().replace({**defaults.DEMO_TRAINING, "epochs": epochs})
     choose_device(device)
     out = out or _free_folder()
     check_folder(out, {})

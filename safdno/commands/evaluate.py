@@ -1,5 +1,6 @@
 """`safdno evaluate`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -7,11 +8,11 @@ from cyclopts import Parameter
 
 from nn.recipes import Split
 from nn.training.run_folder import json_text, write_json
-from safdno.learning.experiment import name_splits
+from safdno.learning.experiment import may_overlap, name_splits
 from safdno.learning.flags import DataFlags, Samples, given
 from safdno.learning.runs import open_run, recorded_splits
 from safdno.learning.scores import METRICS_FILE, print_scores, score, score_record
-from safdno.outputs import check_free_folder, new_folder
+from safdno.outputs import check_free_folder, new_folder, printable
 
 
 def evaluate(
@@ -46,9 +47,15 @@ def evaluate(
     if out is not None:
         check_free_folder(out)
     trained = open_run(run, device)
-    splits = [Split((file,)) for file in files] or recorded_splits(run)
+    training, tests = recorded_splits(run)
+    splits = [Split((file,)) for file in files] or tests
+    if not splits:
+        raise ValueError(f"{run} records no test files; name one after it.")
     named = name_splits([Split(split.files, samples or split.samples) for split in splits])
     datasets = {name: trained.open(split, **given(data)) for name, split in named.items()}
+    for name in (name for name, split in named.items() if may_overlap(split, training)):
+        note = f"Note: the model was trained on {name} [{training.samples or ':'}]; see --samples."
+        print(printable(note), file=sys.stderr)
     evaluations = score(trained.model, datasets)
     record = score_record(evaluations)
     if json:

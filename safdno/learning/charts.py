@@ -1,6 +1,7 @@
 """Charts of a run: its loss by epoch, its errors by sample, step and frequency, and its poles."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -21,7 +22,7 @@ def loss_figure(histories: Mapping[str, Sequence[Epoch]]) -> Figure:
     ax = figure.subplots()
     for index, (name, history) in enumerate(histories.items()):
         epochs = [record.epoch for record in history]
-        style = {"color": f"C{index}", "marker": "." if len(history) <= 30 else None}
+        style: dict[str, Any] = {"color": f"C{index}", "marker": "." if len(epochs) <= 30 else None}
         prefix = f"{label(name)}, " if len(histories) > 1 else ""
         ax.plot(epochs, [r.loss for r in history], "--", label=f"{prefix}training loss", **style)
         if history[0].validation is not None:
@@ -82,7 +83,7 @@ def _finish(ax: Axes, xlabel: str, ylabel: str) -> None:
     positive = values[np.isfinite(values) & (values > 0)]
     if positive.size and positive.max() > 10 * positive.min():
         ax.set_yscale("log")
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1, steps=(1, 2, 5)))
     ax.grid(color="0.9")
 
 

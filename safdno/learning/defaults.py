@@ -19,6 +19,3 @@ DEMO_TEST_SAMPLES = 100
 DEMO_RESOLUTIONS = (33, 65)  # trained on the first, tested on each, solved on the last
 DEMO_MODEL: dict[str, Any] = {}
 DEMO_TRAINING: dict[str, Any] = {"epochs": 10, "augment": ("flip", "swap")}
-
-# `safdno compare` tries these multiples of the default learning rate on each model.
-RATE_FACTORS = (0.5, 1.0, 2.0)

@@ -58,7 +58,9 @@ def amended_recipe(
     )
 
 
-def open_experiment(recipe: Recipe, validation_file: str | None, *, quiet: bool) -> Experiment:
+def open_experiment(
+    recipe: Recipe, validation_files: tuple[str, ...] | None, *, quiet: bool
+) -> Experiment:
     """Open and check every file, so that none is refused after the training."""
     training = open_split(recipe.train, recipe.data)
     notes = [training.summary()]
@@ -66,19 +68,19 @@ def open_experiment(recipe: Recipe, validation_file: str | None, *, quiet: bool)
     for name, split in name_splits(recipe.test).items():
         tests[name] = open_split(split, training.description, task=training.task)
         if n_shared := training.count_shared(tests[name]):
-            if split.samples and _may_overlap(split, recipe.train, training.n_samples):
+            if split.samples and may_overlap(split, recipe.train, training.n_samples):
                 raise ValueError(
                     f"{n_shared} of the test samples {split.samples} of {name} are training "
                     "samples too; keep them apart with --samples and --test-samples."
                 )
             notes.append(f"Note: {n_shared} sample(s) of {name} are in the training data too.")
     validation = None
-    if validation_file is not None:
-        validation = open_split(Split((validation_file,)), training.description, task=training.task)
+    if validation_files:
+        validation = open_split(Split(validation_files), training.description, task=training.task)
         for name, test in tests.items():
             if validation.count_shared(test):
                 raise ValueError(
-                    f"{validation_file} shares samples with the test set {name}, which must "
+                    f"{validation.name} shares samples with the test set {name}, which must "
                     "have no say in the choice of the best epoch."
                 )
     for note in () if quiet else notes:
@@ -106,6 +108,15 @@ def name_splits(splits: Sequence[Split]) -> dict[str, Split]:
     return dict(zip(names, splits, strict=True))
 
 
+def may_overlap(test: Split, train: Split, n_training: int = 0) -> bool:
+    """Tell ranges that can meet from those that are apart in a file of any length."""
+    if _absolute(test)["files"] != _absolute(train)["files"]:
+        return False
+    slices = [parse_range(split.samples or ":") for split in (test, train)]
+    pairs = ([range(length)[each] for each in slices] for length in (n_training + 1, sys.maxsize))
+    return any(max(a.start, b.start) < min(a.stop, b.stop) for a, b in pairs)
+
+
 def _locate(recipe: Recipe, files: Sequence[str]) -> tuple[Split, list[Split]]:
     """Look for a recipe's files in the folder given, or let the files given stand for them."""
     names = recipe.train.files
@@ -128,15 +139,6 @@ def _locate(recipe: Recipe, files: Sequence[str]) -> tuple[Split, list[Split]]:
         for test in recipe.test
     ]
     return Split(training_files, recipe.train.samples), tests
-
-
-def _may_overlap(test: Split, train: Split, n_training: int) -> bool:
-    """Tell ranges that can meet from those that are apart in a file of any length."""
-    if _absolute(test)["files"] != _absolute(train)["files"]:
-        return False
-    slices = [parse_range(split.samples or ":") for split in (test, train)]
-    pairs = ([range(length)[each] for each in slices] for length in (n_training + 1, sys.maxsize))
-    return any(max(a.start, b.start) < min(a.stop, b.stop) for a, b in pairs)
 
 
 def _absolute(split: Split) -> dict[str, Any]:

@@ -17,8 +17,14 @@ _PER_AXIS = {
     "stride": str,
     "grid": str,
     "grid_shape": str,
-    "periodic": Annotated[tuple[str, ...], Parameter(consume_multiple=True)],
+    "periodic": tuple[str, ...],  # so that the flag may also stand alone
 }
+
+
+def _group(name: str, **options: Any) -> Parameter:
+    # A flag takes all the words after it: otherwise the shell's expansion of `--test test*.h5`
+    # would put all but the first of those files into the training set.
+    return Parameter(name="*", group=name, consume_multiple=True, **options)
 
 
 def _flags_for(settings: Any, group: str) -> Any:
@@ -33,14 +39,14 @@ def _flags_for(settings: Any, group: str) -> Any:
         f"{group}Flags", fields, namespace={"__doc__": settings.__doc__}, frozen=True, kw_only=True
     )
     flags.__module__ = __name__  # Python 3.11 says "types", which cyclopts takes for a built-in
-    return Parameter(name="*", group=group)(flags)
+    return _group(group)(flags)
 
 
 DataFlags: Any = _flags_for(DataDescription, "Data")
 TrainingFlags: Any = _flags_for(TrainingConfig, "Training")
 
 
-@Parameter(name="*", group="Model", negative=())
+@_group("Model", negative=())
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ModelFlags:
     """The size and the form of the model.
@@ -66,7 +72,7 @@ class ModelFlags:
     model_option: tuple[str, ...] | None = None
 
 
-@Parameter(name="*", group="Files", negative=())
+@_group("Files", negative=())
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class SplitFlags:
     """Which samples are trained on, validated on and tested on.
@@ -76,20 +82,20 @@ class SplitFlags:
     recipe : str
         A recipe's name or TOML file; flags override it. FILES is then the folder of its data.
     test : tuple of str
-        A file, folder or pattern to score the trained model on; repeat the flag for several.
+        Test sets to score the trained model on, each a file, a folder or a quoted pattern.
     samples : str
         The samples to train on, such as 0:1000.
     test_samples : str
         The samples of each test file; with no test file, those of the training file.
-    validation : str
-        A file that chooses the best epoch. By default, training samples are held out for that.
+    validation : tuple of str
+        Files that choose the best epoch. By default, training samples are held out for that.
     """
 
     recipe: str | None = None
     test: tuple[str, ...] | None = None
     samples: Samples = None
     test_samples: Samples = None
-    validation: str | None = None
+    validation: tuple[str, ...] | None = None
 
 
 def given(flags: Any) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 
 from hardy.arrays import to_numpy
@@ -53,7 +54,7 @@ def sample_views(
     last = len(target) - 1
     # A deforming body gives its positions as the first two outputs; the rest are the fields.
     moves = _is_mesh(target[last, :2]) and task.out_channels > 2
-    channels = range(2 * moves, task.out_channels)[:_MOST_CHANNELS]
+    channels = np.linspace(2 * moves, task.out_channels - 1, _MOST_CHANNELS).astype(int).tolist()
     picks = [(last, channels[0])]
     if detailed:
         picks = [(0, channels[0]), (last // 2, channels[0]), *((last, c) for c in channels)]
@@ -110,6 +111,7 @@ def _draw_maps(axes: Sequence[Axes], view: View, reach: float) -> None:
         ("prediction", view.prediction, scale),
         ("prediction − target", error, {"cmap": "RdBu_r", "vmin": -reach, "vmax": reach}),
     ]
+    image: ScalarMappable
     for ax, (title, values, style) in zip(axes, panels, strict=True):
         if view.mesh is None:
             image = ax.imshow(values.T, origin="lower", interpolation="nearest", **style)
@@ -119,7 +121,9 @@ def _draw_maps(axes: Sequence[Axes], view: View, reach: float) -> None:
             ax.set(xlim=_extent(view.mesh[0]), ylim=_extent(view.mesh[1]))
         ax.set(xticks=(), yticks=())
         ax.set_title(label(title), fontsize="medium")
-        ax.figure.colorbar(image, ax=ax, format="%.2g").ax.locator_params(nbins=4)
+        bar = ax.figure.colorbar(image, ax=ax).ax
+        bar.locator_params(nbins=4)
+        bar.ticklabel_format(axis="y", scilimits=(-3, 4))
 
 
 def _largest_error(view: View) -> float:

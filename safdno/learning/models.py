@@ -10,13 +10,27 @@ from nn.data import Dataset
 from nn.model import SAFDNO
 from nn.normalization import Normalized
 from nn.recipes import Recipe
+from nn.training import count_parameters
 from safdno.learning.defaults import model_size
 
 FNO = "fno"
+MAX_PARAMETERS = 10**9
 
 
 def build_model(recipe: Recipe, dataset: Dataset, name: str | None = None) -> torch.nn.Module:
     """Build the preset `name`, or FNO, or else the recipe's own model, from the recipe's seed."""
+    with torch.device("meta"):
+        size = count_parameters(_build(recipe, dataset, name))
+    if size > MAX_PARAMETERS:
+        raise ValueError(
+            f"The model would have {size:,} parameters, past the limit of {MAX_PARAMETERS:,}; "
+            "lower its hidden channels, layers or modes."
+        )
+    torch.manual_seed(recipe.training.seed)
+    return _build(recipe, dataset, name)
+
+
+def _build(recipe: Recipe, dataset: Dataset, name: str | None) -> torch.nn.Module:
     task, description = dataset.task, dataset.description
     options: dict[str, Any] = {
         **model_size(dataset.grid_shape),
@@ -32,7 +46,6 @@ def build_model(recipe: Recipe, dataset: Dataset, name: str | None = None) -> to
         defining = {key for key, v in PRESETS[name].items() if PRESETS[preset].get(key) != v}
         options, preset = {key: v for key, v in options.items() if key not in defining}, name
     n_modes = _for_each_axis(options.pop("n_modes"), dataset)
-    torch.manual_seed(recipe.training.seed)
     model = SAFDNO.from_preset(preset, n_modes, task.in_channels, task.out_channels, **options)
     return _fno_like(model, recipe, dataset) if name == FNO else model
 

@@ -18,7 +18,7 @@ _Allocate = Callable[[str, tuple[int, ...], np.dtype], Any]
 _STREAMED = (".h5", ".hdf5")
 _SAVERS: dict[str, Callable[[Any, Arrays], None]] = {
     ".npz": lambda file, arrays: np.savez(file, **arrays),  # type: ignore[arg-type]
-    ".npy": lambda file, arrays: np.save(file, *arrays.values()),
+    ".npy": lambda file, arrays: np.save(file, next(iter(arrays.values()))),
     ".pt": lambda file, arrays: torch.save(
         {k: torch.as_tensor(v) for k, v in arrays.items()}, file
     ),

@@ -1,7 +1,7 @@
 """Making a run folder from an experiment, and opening one again."""
 
 import dataclasses
-from collections.abc import Mapping
+import math
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from nn.recipes import Split
 from nn.training import Epoch, TrainingResult, choose_device, count_parameters, train
 from nn.training.processes import process_rank
 from nn.training.run_folder import CONFIG_FILE, check_folder, read_config, write_json
+from nn.training.stepping import placement
 from safdno.learning.experiment import Experiment, open_split
 from safdno.learning.models import build_model
 from safdno.learning.scores import METRICS_FILE, print_scores, score, score_record
@@ -52,16 +53,14 @@ def open_run(path: Path, device: str = "cpu") -> Run:
         raise ValueError(f"The record of the training data in {path} is damaged.") from error
 
 
-def recorded_splits(run: Path) -> list[Split]:
-    """Return the test files that a run was given."""
+def recorded_splits(run: Path) -> tuple[Split, list[Split]]:
+    """Return the training files and the test files that a run was given, if it was given files."""
     config = read_config(run) if (run / CONFIG_FILE).is_file() else {}
     try:
-        splits = [Split(**each) for each in config["files"]["test"]]
+        tests = [Split(**each) for each in config["files"]["test"]]
+        return Split(**config["files"]["train"]), [each for each in tests if each.files]
     except (KeyError, TypeError):
-        splits = []
-    if not splits or not all(split.files for split in splits):
-        raise ValueError(f"{run} records no test files; name one after it.")
-    return splits
+        return Split(), []
 
 
 def train_and_test(experiment: Experiment, out: Path, *, device: str, plots: bool) -> None:
@@ -96,20 +95,23 @@ def fit(
     """Call `train` with a progress bar and, if `verbose`, a line every few epochs."""
     config, record = experiment.recipe.training, experiment.record()
     check_folder(out, {"test_data": record["test_data"]})
-    note, is_first_step = "", True
+    note, has_begun = "", False
+
+    def say(line: str) -> None:
+        if verbose:
+            print(line, flush=True)  # unlike the console's lines, this one is put above the bar
 
     with progress_bar(title) as update:
 
         def on_step(done: int, total: int) -> None:
-            nonlocal is_first_step
-            if is_first_step and verbose:
+            nonlocal has_begun
+            if not has_begun:
                 start = (done - 1) * config.epochs // total
                 resumed = f", resumed after epoch {start}" if start else ""
-                place = next(model.parameters()).device
-                console.print(
-                    f"Training {count_parameters(model):,} parameters on {place}{resumed}"
+                say(
+                    f"Training {count_parameters(model):,} parameters on {placement(model)[0]}{resumed}"
                 )
-            is_first_step = False
+            has_begun = True
             update(done, total, note)
 
         def on_epoch(epoch: Epoch) -> None:
@@ -117,8 +119,8 @@ def fit(
             note = f"epoch {epoch.epoch}/{config.epochs}  loss {epoch.loss:.4g}"
             if epoch.validation is not None:
                 note += f"  validation {epoch.validation:.4g}"
-            if verbose and (config.epochs - epoch.epoch) % -(-config.epochs // _LINES_PER_RUN) == 0:
-                console.print(f"{note}  {epoch.seconds:.1f} s")
+            if (config.epochs - epoch.epoch) % math.ceil(config.epochs / _LINES_PER_RUN) == 0:
+                say(f"{note}  {epoch.seconds:.1f} s")
 
         return train(
             model,
@@ -133,7 +135,7 @@ def fit(
         )
 
 
-def training_record(model: torch.nn.Module, result: TrainingResult) -> Mapping[str, Any]:
+def training_record(model: torch.nn.Module, result: TrainingResult) -> dict[str, Any]:
     """Give the entries of metrics.json that describe the training."""
     return {
         "validation": result.best.validation,

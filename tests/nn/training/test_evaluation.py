@@ -68,6 +68,17 @@ def test_activation_checkpointing_keeps_less_and_gives_the_same_gradient(traject
     assert kept[1] < kept[0] / 5
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_an_augmented_rollout_compiles_to_one_graph(trajectories):
+    model = torch.nn.Conv1d(2, 1, 1)
+    model.config = tiny_model(n_dims=1, periodic=True).config
+    config = TrainingConfig(augment=("flip,shift",), loss="h1", checkpoint_activations=True)
+    objective = Objective(model, trajectories, config)
+    [batch], draws = trajectories.batches([torch.arange(4)]), torch.rand(4, 2)
+    compiled = torch.compile(objective, backend="eager", fullgraph=True)
+    torch.testing.assert_close(compiled(*batch, draws), objective(*batch, draws))
+
+
 def test_the_error_is_found_at_its_frequency_and_in_its_channel():
     i, j = np.meshgrid(*[2 * np.pi * np.arange(16) / 16] * 2, indexing="ij")
     target = np.stack([np.cos(i), np.cos(i)])[None].repeat(3, axis=0)

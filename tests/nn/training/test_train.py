@@ -178,6 +178,13 @@ def test_a_full_disk_loses_nothing_that_was_saved(tmp_path, monkeypatch, every_e
     assert train(convolution(), smoothing(), QUICK, out=tmp_path).resumed_epochs == 2
 
 
+def test_a_step_too_large_for_memory_gets_advice():
+    model = convolution()
+    model.register_forward_hook(lambda module, *_: torch.empty(2**55) if module.training else None)
+    with pytest.raises(MemoryError, match="--accumulation"):
+        train(model, smoothing(), QUICK)
+
+
 def test_a_folder_in_use_is_refused(tmp_path):
     def start_another(epoch):
         train(convolution(), smoothing(), QUICK, out=tmp_path)

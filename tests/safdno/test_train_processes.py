@@ -1,0 +1,96 @@
+"""`safdno train` in processes that are killed, or that share the work."""
+
+import multiprocessing
+import os
+import random
+import signal
+import socket
+import subprocess
+import sys
+import time
+
+import pytest
+import torch
+
+from safdno.cli import main
+from support.small_problems import TINY, read_json, save_pairs, saved_tensors, succeed
+
+pytestmark = pytest.mark.skipif(
+    sys.platform != "linux", reason="needs SIGKILL and Linux's loopback"
+)
+
+
+def command(folder, run, *more):
+    files = [folder / "train.npz", "--test", folder / "test.npz", "--out", folder / run]
+    settings = ["--batch-size", 8, "--augment", "flip", "--grid", "centers", "--device", "cpu"]
+    return [str(each) for each in ("train", *files, *TINY, *settings, "--no-plots", *more)]
+
+
+@pytest.fixture
+def folder(tmp_path):
+    save_pairs(tmp_path / "train.npz", 20)
+    save_pairs(tmp_path / "test.npz", 4, seed=1)
+    return tmp_path
+
+
+def test_a_run_killed_ten_times_ends_as_an_unbroken_one(folder):
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["safdno.commands.train", "torch._dynamo"])
+
+    def start(run):
+        process = context.Process(target=main, args=(command(folder, run, "--epochs", 30),))
+        process.start()
+        return process
+
+    def state_stamp():
+        state = run / "last.safetensors"
+        return state.stat().st_mtime_ns if state.exists() else None
+
+    start("unbroken").join()
+    epoch_seconds = read_json(folder / "unbroken" / "metrics.json")["training_seconds"] / 30
+    run, choose = folder / "killed", random.Random(0)
+    for kill in range(10):
+        stamp, process = state_stamp(), start("killed")
+        # The kills fall at start-up, in a write, and at some time after a new checkpoint.
+        while process.is_alive() and kill % 3:
+            if state_stamp() != stamp or (kill % 3 == 1 and any(run.glob(".partial-*"))):
+                break
+            time.sleep(1e-4)
+        time.sleep(0 if kill % 3 == 1 else choose.uniform(0, 2 * epoch_seconds))
+        process.kill()
+        process.join()
+        assert process.exitcode == -signal.SIGKILL
+    assert state_stamp() is not None
+    start("killed").join()
+    for name in ("model.safetensors", "last.safetensors"):
+        pair = (saved_tensors(each, name) for each in (run, folder / "unbroken"))
+        torch.testing.assert_close(*pair, rtol=0, atol=0)
+    actual, expected = (read_json(each / "metrics.json") for each in (run, folder / "unbroken"))
+    assert actual | {"training_seconds": 0} == expected | {"training_seconds": 0}
+    assert not list(run.glob(".partial-*"))
+
+
+def test_two_processes_under_torchrun_agree_with_one(folder):
+    settings = ["--epochs", 3, "--clip-norm", 0.1]
+    succeed(*command(folder, "one", *settings))
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    torchrun += ["--master-addr=127.0.0.1", f"--master-port={port}", "--local-addr=127.0.0.1"]
+    done = subprocess.run(
+        [*torchrun, "-m", "safdno", *command(folder, "two", *settings, "--accumulation", 2)],
+        env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"},
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.count("relative L2") == 1
+    assert read_json(folder / "two" / "config.json")["processes"] == 2
+    one, two = (read_json(folder / name / "metrics.json") for name in ("one", "two"))
+    assert two["test"] == pytest.approx(one["test"], rel=1e-4)
+    assert two["training_loss"] == pytest.approx(one["training_loss"], rel=1e-4)
+    # Adam magnifies the rounding of gradients that are near zero; a step is about 1e-2.
+    pair = (saved_tensors(folder / name) for name in ("one", "two"))
+    torch.testing.assert_close(*pair, rtol=0, atol=1e-3)
