@@ -1,5 +1,7 @@
 """Published layouts, and common names, by which a file is understood with no description."""
 
+import re
+from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -19,6 +21,7 @@ _PAIRS = (
     ("0", "1"),  # a saved tuple
     ("arr_0", "arr_1"),  # numpy.savez(path, x, y)
 )
+_SPLIT_WORD = re.compile(r"[-_]?(train|test|validation|valid|val)[-_]?")  # as in x_train
 _FLOW_FIELDS = ("density", "pressure", "Vx", "Vy", "Vz")
 _MESH_CHANNELS = {"NACA_Cylinder_": "channel=4", "Pipe_": "channel=0"}  # Mach number; velocity
 
@@ -165,14 +168,15 @@ def _well_roles(container: Container, key: str, n_dims: int, rank: int | None) -
 
 def _named_pair(container: Container) -> Layout | None:
     sizes = {key: array.size for key, array in container.arrays.items()}
-    for pair in _PAIRS:
-        first, second = map(container.find, pair)
-        if first is None or second is None:
+    keys = defaultdict(list)
+    for key in sizes:
+        keys[_SPLIT_WORD.sub("", key.rpartition("/")[2].casefold())].append(key)
+    for names in _PAIRS:
+        if not all(len(keys[name]) == 1 for name in names):
             continue
+        pair = [keys[name][0] for name in names]
         # Beside an array that is as large, x and y are more likely its coordinates.
-        largest_other = max(
-            (n for key, n in sizes.items() if key not in (first, second)), default=0
-        )
-        if pair in _PAIRS[:5] or largest_other < max(sizes[first], sizes[second]):
-            return Layout((first,), (second,))
+        largest_other = max((size for key, size in sizes.items() if key not in pair), default=0)
+        if len(names[0]) > 1 or largest_other < max(sizes[key] for key in pair):
+            return Layout((pair[0],), (pair[1],))
     return None

@@ -1,5 +1,6 @@
 """Deciding which arrays are the inputs and the targets, and what their axes mean."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -7,20 +8,7 @@ from nn.data.description import DataDescription
 from nn.data.formats.stored import Container
 from nn.data.layouts import Layout
 from nn.data.shapes import possible_grids, readings
-from nn.data.variables import GRID_ROLES, Variable
-
-_ROLE_OF_DIMENSION = {
-    name: role
-    for role, names in {
-        "sample": "sample samples simulation sim run member realization trajectory batch case",
-        "time": "time t valid_time frame",
-        "channel": "channel channels component variable",
-        "x": "x lon longitude",
-        "y": "y lat latitude",
-        "z": "z depth height level lev",
-    }.items()
-    for name in names.split()
-}
+from nn.data.variables import GRID_ROLES, ROLE_OF, Variable
 
 
 def choose_variables(
@@ -32,7 +20,7 @@ def choose_variables(
         return [_with_known_axes(container, Variable.parse(t), description, layout) for t in texts]
 
     inputs, targets = parsed(description.inputs), parsed(description.targets or layout.targets)
-    is_trajectory = any("time" in with_dimension_names(container, v).roles for v in targets)
+    is_trajectory = any("time" in v.roles for v in targets)
     is_query = description.query_time or layout.options.get("query_time")
     if not inputs and not (description.targets and is_trajectory and not is_query):
         taken = {container.find(target.name) for target in targets}
@@ -40,9 +28,9 @@ def choose_variables(
     arrays = [name for name, array in container.arrays.items() if array.size > 1]
     if inputs_only and not (inputs or targets) and len(arrays) == 1:
         inputs = parsed(arrays)
-    for variable in targets:
-        if not (inputs_only or container.find(variable.name)):
-            container[variable.name]  # raises the error that lists what is there
+    if description.targets and not inputs_only:
+        for variable in targets:
+            container[variable.name]  # a wrong name is the likelier cause of what follows
     if not (inputs or is_trajectory) or not (targets or inputs_only):
         raise ValueError(
             f"Cannot tell the inputs and targets of {container.name}, which holds "
@@ -52,48 +40,44 @@ def choose_variables(
     return inputs, targets
 
 
-def with_dimension_names(container: Container, variable: Variable) -> Variable:
-    """Take axes that are still unknown from the file, if it names them all in a familiar way."""
-    if variable.axes_text is not None or container.find(variable.name) is None:
-        return variable
-    dims = container[variable.name].dims
-    roles = [_ROLE_OF_DIMENSION.get(dim.lower(), "") for dim in dims]
-    if not (roles and all(roles) and len(set(roles)) == len(roles)):
-        return variable
-    return replace(variable, axes_text=",".join(roles))
-
-
-def infer_axes(containers: Sequence[Container], variables: list[Variable]) -> list[Variable]:
-    """Name by their shapes the axes that nothing else names. The last variable spans the grid."""
-    container = containers[0]
-    named = [with_dimension_names(container, variable) for variable in variables]
-    unknown = [variable for variable in named if variable.axes_text is None]
+def infer_axes(
+    containers: Sequence[Container], inputs: list[Variable], targets: list[Variable]
+) -> list[Variable]:
+    """Name by their shapes the axes that nothing else names; give the inputs, then the targets."""
+    container, variables = containers[0], inputs + targets
+    unknown = [variable for variable in variables if variable.axes_text is None]
     if not unknown:
         return variables
-    shapes = {variable: container[variable.name].shape for variable in named}
-    reference = named[-1]
+    shapes = {variable: container[variable.name].shape for variable in variables}
+    reference = max(targets or inputs, key=lambda variable: len(shapes[variable]))
     if reference.axes_text is None:
         lead = _leading_axes(containers, reference.name)
-        others = [shapes[variable][len(lead or ()) :] for variable in unknown[:-1]]
-        grids = [] if lead is None else possible_grids(shapes[reference][len(lead) :], others)
-        roles = list(GRID_ROLES[: len(grids[0])]) if grids else []
+        if lead is None:
+            raise _unclear(containers, shapes)
+        others = [shapes[variable][len(lead) :] for variable in unknown if variable != reference]
+        grids = possible_grids(shapes[reference][len(lead) :], others)
+        if len(grids) != 1:
+            raise _unclear(containers, shapes)
+        grid = dict(zip(GRID_ROLES, grids[0], strict=False))
     else:
-        lead = ["sample"] * ("sample" in reference.roles)
-        axes = reference.axes_for(shapes[reference], f"{container.name}: {reference.name!r}")
-        sizes = zip(axes, shapes[reference], strict=True)
+        lead, array = ["sample"] * ("sample" in reference.roles), container[reference.name]
+        axes = reference.axes_for(array.shape, array.dims, f"{container.name}: {reference.name!r}")
+        sizes = zip(axes, array.shape, strict=True)
         grid = {axis.role: size for axis, size in sizes if axis.role in GRID_ROLES}
-        grids, roles = [tuple(grid.values())], list(grid)
 
-    inferred = {}
-    for variable in unknown:
+    def inferred(variable: Variable) -> Variable:
         shape = shapes[variable]
-        found = readings(shape[len(lead or ()) :], grids[0], roles) if len(grids) == 1 else []
+        found = [lead + roles for roles in readings(shape[len(lead) :], grid)]
+        if math.prod(shape) == 1:
+            found = [[]]
+        elif lead and variable in inputs and shape == tuple(grid.values()):  # one for all samples
+            could_count_samples = shape == shapes[reference][:1]
+            found = [] if could_count_samples else [list(grid)]
         if len(found) != 1:
             raise _unclear(containers, shapes)
-        inferred[variable] = replace(
-            variable, axes_text=",".join([*(lead or ()), *found[0]][: len(shape)])
-        )
-    return [inferred.get(variable, variable) for variable in variables]
+        return replace(variable, axes_text=",".join(found[0]))
+
+    return [inferred(variable) if variable in unknown else variable for variable in variables]
 
 
 def _with_known_axes(
@@ -103,7 +87,10 @@ def _with_known_axes(
     if variable.axes_text is not None:
         return variable
     if description.axes is None:
-        return replace(variable, axes_text=layout.axes.get(key or ""))
+        dims = [dim.lower() for dim in container.arrays[key].dims] if key else []
+        roles = {ROLE_OF[dim] for dim in dims if dim in ROLE_OF}
+        from_file = ",".join(dims) if dims and len(roles) == len(dims) else None
+        return replace(variable, axes_text=layout.axes.get(key or "", from_file))
     words = description.axes.split(",")
     # The common axes also serve a variable that has no channels, or is a single number.
     choices = [

@@ -126,7 +126,12 @@ def from_arrays(
 
 
 def _described(description: DataDescription | None, fields: dict[str, Any]) -> DataDescription:
-    return DataDescription.from_dict((description or DataDescription()).to_dict() | fields)
+    table = (description or DataDescription()).to_dict()
+    if fields.get("axes"):  # they would otherwise lose to the axes that were recorded
+        for side in table.keys() & {"inputs", "targets"}:
+            variables = map(Variable.parse, table[side])
+            table[side] = [v.name if "x" in v.roles else str(v) for v in variables]
+    return DataDescription.from_dict(table | fields)
 
 
 def _loosened(

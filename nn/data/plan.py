@@ -9,7 +9,7 @@ from nn.data import limits
 from nn.data.description import DataDescription, per_axis
 from nn.data.formats.stored import Container
 from nn.data.layouts import recognize
-from nn.data.naming import choose_variables, infer_axes, with_dimension_names
+from nn.data.naming import choose_variables, infer_axes
 from nn.data.selection import Selection
 from nn.data.task import Task
 from nn.data.variables import GRID_ROLES, Variable, positions
@@ -26,18 +26,16 @@ class Part:
 
     def length(self, role: str) -> int:
         """Give the common length of an axis, which is 1 if no array has it."""
-        lengths = {s.name: n for s in self.selections if (n := s.length(role))}
-        if role in GRID_ROLES:  # an axis of length 1 is repeated
-            lengths = {name: n for name, n in lengths.items() if n > 1}
-        if len(set(lengths.values())) > 1:
+        shortest = 2 if role in GRID_ROLES else 1  # a grid axis of length 1 is repeated
+        having = [s for s in self.selections if (s.length(role) or 0) >= shortest]
+        if len({selection.length(role) for selection in having}) > 1:
             what = {"sample": "samples", "time": "frames"}.get(role, f"points along {role}")
-            counts = ", ".join(f"{name!r} has {n}" for name, n in lengths.items())
+            counts = ", ".join(f"{s.name!r} has {s.length(role)}" for s in having)
+            shapes = ", ".join(str(selection.array.shape) for selection in having)
             raise ValueError(
-                f"{self.name}: the counts of {what} differ: {counts}. The shapes are "
-                + ", ".join(str(selection.array.shape) for selection in self.selections)
-                + "."
+                f"{self.name}: the counts of {what} differ: {counts}. The shapes are {shapes}."
             )
-        return max(lengths.values(), default=1)
+        return (having and having[0].length(role)) or 1
 
     def cut(self, role: str, part: slice) -> "Part":
         """Keep a part of an axis."""
@@ -78,7 +76,7 @@ def make_plan(
     options = {key: value for key, value in layout.options.items() if key not in given}
     kind = _kind(first, targets, given.get("query_time", options.get("query_time")))
     read = targets if kind == "trajectory" or not inputs_only else []
-    variables = infer_axes(containers, inputs + read)
+    variables = infer_axes(containers, inputs, read)
     inputs, targets = variables[: len(inputs)], variables[len(inputs) :] or targets
     grid_roles = _grid_roles(first, inputs + targets)
     if kind != "trajectory":
@@ -113,7 +111,7 @@ def make_plan(
 
 
 def _kind(container: Container, targets: list[Variable], is_query: bool | None) -> Any:
-    timed = ["time" in with_dimension_names(container, target).roles for target in targets]
+    timed = ["time" in target.roles for target in targets]
     if (any(timed) or is_query) and not all(timed):
         raise ValueError(
             f"{container.name}: the target {targets[timed.index(False)].name!r} has no time axis, "
@@ -132,7 +130,7 @@ def _refuse_window_options(name: str, given: dict[str, Any], kind: str) -> None:
 
 
 def _grid_roles(container: Container, variables: list[Variable]) -> tuple[str, ...]:
-    used = {role for v in variables for role in with_dimension_names(container, v).roles}
+    used = {role for variable in variables for role in variable.roles}
     if used.isdisjoint(GRID_ROLES):
         raise ValueError(f"{container.name}: no variable has a grid axis (x, y or z).")
     return tuple(role for role in GRID_ROLES if role in used)
@@ -148,7 +146,6 @@ def _select(
 ) -> Part:
     selections = []
     for place, variable in enumerate(variables):
-        variable = with_dimension_names(container, variable)
         selection = Selection.of(container, variable, grid_roles, description.fill_missing)
         if place < n_inputs and "time" in selection.roles:
             if kind != "field":

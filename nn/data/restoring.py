@@ -1,7 +1,5 @@
 """Putting predictions back into the layout of the user's own targets."""
 
-import itertools
-
 import numpy as np
 import torch
 
@@ -28,21 +26,20 @@ def target_arrays(
     values = prediction.numpy(force=True)
     leading = ["sample", "channel"] if task.kind == "field" else ["sample", "time", "channel"]
     variables = {variable.name: variable for variable in map(Variable.parse, description.targets)}
-    arrays, start = {}, 0
-    for name, channels in itertools.groupby(task.output_names, variable_of):
-        count = len(list(channels))
-        array = values.take(range(start, start + count), axis=len(leading) - 1)
-        start += count
+    owners = [variable_of(channel) for channel in task.output_names]
+    arrays = {}
+    for name in dict.fromkeys(owners):
+        channels = [channel for channel, owner in enumerate(owners) if owner == name]
+        array = values.take(channels, axis=len(leading) - 1)
         axes = variables[name].axes if name in variables else ()
-        stored = list(dict.fromkeys(a.role for a in axes if isinstance(a.pick, slice)))
-        grid = sorted(set(stored) & set(GRID_ROLES))
-        if len(grid) < task.n_dims:
-            grid = list(GRID_ROLES[: task.n_dims])
-            stored = [role for role in leading + grid if role != "channel" or count > 1]
-        roles = leading + grid
-        if "channel" not in stored and count == 1:
+        stored = list(dict.fromkeys(axis.role for axis in axes if isinstance(axis.pick, slice)))
+        if "sample" not in stored:
+            stored.insert(0, "sample")
+        roles = leading + sorted(set(stored) & set(GRID_ROLES))
+        if len(channels) == 1 and "channel" not in stored:
             array = array.squeeze(roles.index("channel"))
             roles.remove("channel")
-        wanted = [role for role in roles if role not in stored] + stored
-        arrays[name] = array.transpose([roles.index(role) for role in wanted])
+        if array.ndim == len(roles) == len(stored):  # or else the file's axes cannot hold it
+            array = array.transpose([roles.index(role) for role in stored])
+        arrays[name] = array
     return arrays

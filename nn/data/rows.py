@@ -38,6 +38,7 @@ class Rows:
         self._held: torch.Tensor | None = None
         if in_memory:
             self._held = torch.from_numpy(self._load(advance))
+            self._selections = ()  # lets go of the caller's arrays and of mapped files
         else:
             self._stamps = [_stamps(selection.container.paths) for selection in selections]
             self._readers = self._open_readers(advance)

@@ -41,14 +41,14 @@ class Selection:
     ) -> "Selection":
         """Select what the variable's axes say."""
         array = container[variable.name]
-        where = f"{container.name}: {variable.name!r}"
+        where = f"{container.file_of(variable.name)}: {variable.name!r}"
         if array.dtype.kind not in "biuf":
             is_complex = array.dtype.kind == "c" or array.dtype.names == ("real", "imag")
             advice = "; store its real and imaginary parts as two channels" * is_complex
             raise ValueError(f"{where} does not hold real numbers, but {array.dtype}{advice}.")
         if not array.size:
             raise ValueError(f"{where} is empty: its shape is {array.shape}.")
-        axes = variable.axes_for(array.shape, where)
+        axes = variable.axes_for(array.shape, array.dims, where)
         picks = tuple(
             positions(axis.pick, size, f"{axis.label} positions of {where} {array.shape}")
             for axis, size in zip(axes, array.shape, strict=True)
@@ -169,7 +169,8 @@ class Selection:
         sample = f" in sample {index[self.roles.index('sample')]}" if self.length("sample") else ""
         advice = " Correct the data, or replace missing values with --fill-missing." * can_fill
         return ValueError(
-            f"{self.container.name}: {self.name!r} has {what}{sample}, at index {index}.{advice}"
+            f"{self.container.file_of(self.name)}: {self.name!r} has {what}{sample}, "
+            f"at index {index}.{advice}"
         )
 
 

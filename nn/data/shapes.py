@@ -1,6 +1,6 @@
 """Telling the grid from the channels, for arrays whose axes nobody named."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from nn.data.variables import GRID_ROLES
 
@@ -26,14 +26,15 @@ def possible_grids(reference: Shape, others: Sequence[Shape]) -> list[Shape]:
     return likely or [grid for grid in grids if min(grid) >= _n_channels(reference, grid)]
 
 
-def readings(shape: Shape, grid: Shape, roles: Sequence[str]) -> list[list[str]]:
-    """List the ways to name the axes of one sample's array on a grid."""
-    if shape == grid:
-        return [list(roles)]
-    found = [["channel", *roles]] * (shape[1:] == grid) + [[*roles, "channel"]] * (
-        shape[:-1] == grid
-    )
-    return found or [["channel"] * len(shape)] * (len(shape) <= 1)  # parameters
+def readings(shape: Shape, grid: Mapping[str, int]) -> list[list[str]]:
+    """List the ways to name the axes of one sample's array, given the length of each grid axis."""
+    sizes = tuple(grid.values())
+    if shape == sizes:
+        return [list(grid)]
+    options = ((shape[1:], ["channel", *grid]), (shape[:-1], [*grid, "channel"]))
+    found = [roles for rest, roles in options if rest == sizes]
+    is_parameters = not found and len(shape) <= 1
+    return [["channel"] * len(shape)] if is_parameters else found
 
 
 def _all_fit(grid: Shape, reference: Shape, others: Sequence[Shape]) -> bool:

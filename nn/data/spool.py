@@ -41,7 +41,7 @@ class SpooledSelection:
             spool.file.write(np.ascontiguousarray(values).data)
             advance(values.size)
         spool.file.flush()
-        self._starts, self._stops = np.moveaxis(spans, -1, 0)
+        self._starts, self._stops = np.moveaxis(np.array(spans), -1, 0)
 
     def read(self, requests: Sequence[tuple[slice, slice]]) -> Iterator[np.ndarray]:
         """Yield the values of each pair of a range of samples and a range of frames."""

@@ -6,8 +6,21 @@ from dataclasses import dataclass
 
 GRID_ROLES = ("x", "y", "z")
 ROLES = ("sample", "time", "channel", *GRID_ROLES)
+# The names by which files, and so descriptions too, call each kind of axis.
+ROLE_OF = {
+    name: role
+    for role, names in {
+        "sample": "sample samples simulation sim run member realization trajectory batch case",
+        "time": "time t valid_time frame",
+        "channel": "channel channels component variable",
+        "x": "x lon longitude",
+        "y": "y lat latitude",
+        "z": "z depth height level lev",
+    }.items()
+    for name in names.split()
+}
 
-_AXIS = re.compile(r"(?P<role>[a-z]+)(?:=(?P<pick>.+))?")
+_AXIS = re.compile(r"(?P<label>[a-z_]+)(?:=(?P<pick>.+))?")
 _RANGE = re.compile(r"(-?\d+)?:(-?\d+)?(?::([1-9]\d*)?)?")
 
 
@@ -42,8 +55,8 @@ class Axis:
 
     @property
     def role(self) -> str:
-        """The label, except that an axis cut to one index is like one more channel axis."""
-        return "channel" if isinstance(self.pick, int) else self.label
+        """What the label means; an axis cut to one index is like one more channel axis."""
+        return "channel" if isinstance(self.pick, int) else ROLE_OF[self.label]
 
 
 @functools.lru_cache
@@ -52,13 +65,13 @@ def parse_axes(text: str) -> tuple[Axis, ...]:
     axes = []
     for word in filter(None, text.replace(" ", "").lower().split(",")):
         match = _AXIS.fullmatch(word)
-        if match is None or match["role"] not in ROLES:
+        if match is None or match["label"] not in ROLE_OF:
             raise ValueError(f"Unknown axis {word!r} in {text!r}; the axes are {', '.join(ROLES)}.")
         pick = match["pick"] or ":"
-        if match["role"] == "sample" and pick != ":":
+        if ROLE_OF[match["label"]] == "sample" and pick != ":":
             raise ValueError(f"Choose samples with --samples, not in the axes {text!r}.")
         is_index = re.fullmatch(r"-?\d+", pick)
-        axes.append(Axis(match["role"], int(pick) if is_index else parse_range(pick)))
+        axes.append(Axis(match["label"], int(pick) if is_index else parse_range(pick)))
     roles = [axis.role for axis in axes if axis.role != "channel"]
     if len(set(roles)) < len(roles):
         raise ValueError(f"The axes {text!r} repeat a name; only channel may be repeated.")
@@ -91,9 +104,14 @@ class Variable:
         """The role of each axis."""
         return tuple(axis.role for axis in self.axes)
 
-    def axes_for(self, shape: tuple[int, ...], where: str) -> list[Axis]:
-        """Give an axis for each length of `shape`, which may have unnamed ones of length 1."""
-        axes = list(self.axes)
+    def axes_for(self, shape: tuple[int, ...], dims: tuple[str, ...], where: str) -> list[Axis]:
+        """Give an axis for each length of `shape`, which may have unnamed ones of length 1.
+
+        Axes that have the same names as a file's dimensions are matched by name, not by order.
+        """
+        axes, names = list(self.axes), [dim.lower() for dim in dims]
+        if sorted(names) == sorted(axis.label for axis in axes):
+            axes.sort(key=lambda axis: names.index(axis.label))
         n_unnamed = len(shape) - len(axes)
         if not 0 <= n_unnamed <= shape.count(1):
             raise ValueError(

@@ -3,6 +3,7 @@
 import warnings
 import zipfile
 from pathlib import Path
+from typing import Any
 
 import h5py
 
@@ -29,8 +30,9 @@ def open_container(path: Path) -> Container:
     with reading(str(path)), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # parsers remark on old or odd headers
         kind = _format(path)
+        groups: dict[str, dict[str, Any]] = {}
         if kind in _READERS:
-            arrays, groups = _READERS[kind](path), {}
+            arrays = _READERS[kind](path)
         else:
             arrays, groups = read_hdf5(path, is_matlab=kind == "matlab-hdf5")
         if not arrays:

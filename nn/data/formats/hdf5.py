@@ -100,8 +100,8 @@ def _read_slice(dataset: h5py.Dataset, index: Index) -> np.ndarray:
     # HDF5 gathers strided points one at a time; NumPy does it many times faster.
     n_outer = max(1, len(index) - 2)
     dense = (*index[:n_outer], *(slice(part.start, part.stop) for part in index[n_outer:]))
-    steps = (slice(None, None, part.step) for part in index[n_outer:])
-    return np.asarray(dataset[dense])[(..., *steps)]
+    steps = [slice(None, None, part.step if a >= n_outer else 1) for a, part in enumerate(index)]
+    return np.asarray(dataset[dense])[tuple(steps) or ...]
 
 
 def _check_virtual_sources(path: Path, dataset: h5py.Dataset) -> None:

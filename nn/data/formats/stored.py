@@ -89,6 +89,12 @@ class Container:
         keys = [key for key in self.arrays if f"/{key}".casefold().endswith(ending)]
         return keys[0] if len(keys) == 1 else None
 
+    def file_of(self, name: str) -> str:
+        """Name the place of one array, which for NPY is a file of its own."""
+        if self.format != "npy":
+            return self.name
+        return str(self.paths[list(self.arrays).index(self.find(name) or name)])
+
     def __getitem__(self, name: str) -> StoredArray:
         key = self.find(name)
         if key is None:
@@ -118,7 +124,7 @@ def dense_strides(shape: tuple[int, ...], itemsize: int, *, fortran: bool) -> tu
 class MemoryArray(StoredArray):
     """A NumPy array or a tensor that already exists."""
 
-    values: np.ndarray | torch.Tensor
+    values: Any
 
     @classmethod
     def wrap(cls, values: Any, **options: Any) -> "MemoryArray":
@@ -140,11 +146,11 @@ class MemoryArray(StoredArray):
     def read(self, indices: Iterable[Index]) -> Iterator[np.ndarray]:
         """Yield the slices, with masked values as NaN."""
         for index in indices:
-            part = self.values[(*index, ...)]
+            part = self.values[index or ...]
             if isinstance(part, torch.Tensor):
                 yield part.float().numpy(force=True)
             elif isinstance(part, np.ma.MaskedArray):
-                yield part.astype(np.float64).filled(np.nan)
+                yield np.ma.filled(part.astype(np.float64), np.nan)
             else:
                 yield np.asarray(part)
 
@@ -175,7 +181,7 @@ class MappedArray(StoredArray):
                 # A mapping per slice: its pages leave this process when the view is dropped.
                 pages = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
                 whole = np.ndarray(self.shape, self.dtype, pages, self.offset, self.strides)
-                yield whole[(*index, ...)]
+                yield whole[index or ...]
 
 
 class Readable(Protocol):
