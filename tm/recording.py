@@ -1,0 +1,201 @@
+"""A long recording, held as the decompositions of overlapping windows."""
+
+import math
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from tm import storage
+from tm.expansion import Expansion
+from tm.modes import Modes
+from tm.recording_windows import blending_weights, equal_batches, place_windows
+from tm.result import Decomposition
+
+MAX_OUTPUT_VALUES = 2**30
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Recording:
+    """A signal decomposed in windows; made by `decompose_recording` or `load`.
+
+    It holds poles and coefficients, and no samples. Its arrays are NumPy's. A channel is a
+    position along the axes other than `axis`, counted in row-major order.
+    """
+
+    shape: tuple[int, ...]
+    axis: int
+    overlap: int
+    stretches: np.ndarray  # (n, 3): channel, start and stop of each run between long gaps
+    channel_errors: np.ndarray
+    _batch: Decomposition  # a row for each window; its length is that of a whole window
+
+    def __repr__(self) -> str:
+        return (
+            f"Recording(shape={self.shape}, windows={len(self.windows)}, n_modes={self.n_modes}, "
+            f"relative_error={self.channel_errors.max():.3g})"
+        )
+
+    @property
+    def n_samples(self) -> int:
+        """The length of each channel."""
+        return self.shape[self.axis]
+
+    @property
+    def sampling_rate(self) -> float:
+        """Samples per unit of time."""
+        return self._batch.sampling_rate
+
+    @property
+    def n_modes(self) -> int:
+        """The most modes that a window uses."""
+        return self._batch.n_modes
+
+    @property
+    def n_stored(self) -> int:
+        """The real numbers that describe all the windows."""
+        return self._batch.n_stored
+
+    @property
+    def relative_error(self) -> np.ndarray:
+        """For each channel, that of `reconstruct` over the samples that were not missing."""
+        return self.channel_errors.reshape(self._channel_shape)[()]
+
+    @cached_property
+    def windows(self) -> np.ndarray:
+        """A structured array with each window's ``channel``, ``start`` and ``stop`` sample."""
+        return place_windows(self.stretches, self._batch.n_samples, self.overlap)
+
+    @property
+    def window_errors(self) -> np.ndarray:
+        """Each window's relative error, before blending."""
+        return self._batch.relative_error
+
+    @property
+    def stop_reasons(self) -> np.ndarray:
+        """Which rule ended each window."""
+        return self._batch.stop_reason
+
+    def window(self, index: int) -> Decomposition:
+        """Return the decomposition of one of the `windows`, padded with zeros to `n_modes`."""
+        one = self._select(np.array([index]))
+        return replace(one, shape=one.shape[1:], axis=0)
+
+    def reconstruct(self, start: float = 0, stop: float | None = None) -> np.ndarray:
+        """Return the approximation from time `start` up to time `stop`, with NaN in the gaps.
+
+        Times are in seconds if a sampling rate was given, and in samples otherwise. Only the
+        windows in that range are evaluated.
+        """
+        return self._blend(Decomposition.reconstruct, start, stop)
+
+    def trend(self, start: float = 0, stop: float | None = None) -> np.ndarray:
+        """Return the lines taken out of the windows: `reconstruct` less all the `components`."""
+        return self._blend(Decomposition.trend, start, stop)
+
+    def components(self, start: float = 0, stop: float | None = None) -> np.ndarray:
+        """Return each mode over a range of time, on a new axis just before that of time.
+
+        Component k joins the k-th modes of the windows, each of which chose its own poles.
+        """
+        return self._blend(Decomposition.components, start, stop, (self.n_modes,))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a NumPy ``.npz`` archive at exactly this path, for `tm.load`."""
+        batch = self._batch
+        layout = {
+            "shape": self.shape,
+            "axis": self.axis,
+            "overlap": self.overlap,
+            "stretches": self.stretches.tolist(),
+            "errors": self.channel_errors.tolist(),
+        }
+        header = {
+            "kind": "signals",
+            "shape": batch.shape,
+            "axes": [1],
+            "shared_poles": False,
+            "single_precision": batch.single_precision,
+            "sampling_rate": batch.sampling_rate,
+            "recording": layout,
+        }
+        storage.write(path, header, [batch.expansion.modes], batch.expansion[1:])
+
+    @classmethod
+    def from_saved(cls, batch: Decomposition, layout: Any, path: str | os.PathLike[str]) -> Self:
+        """Rebuild what `save` wrote, after checking that the `layout` fits the windows."""
+        try:
+            shape, axis, overlap = tuple(layout["shape"]), layout["axis"], layout["overlap"]
+            stretches, errors = np.array(layout["stretches"]), np.array(layout["errors"], float)
+            recording = cls(shape, axis, overlap, stretches, errors, batch)
+            channel, start, stop = stretches.T
+            is_sound = (
+                all(type(number) is int and number >= 0 for number in (*shape, axis, overlap))
+                and stretches.dtype.kind == "i"
+                and 3 * overlap <= batch.n_samples
+                and errors.shape == (math.prod(recording._channel_shape),)
+                and np.array_equal(np.unique(channel), np.arange(len(errors)))
+                and np.all((start >= 0) & (start < stop) & (stop <= min(shape[axis], 2**40)))
+                and (batch.shape[:-1], batch.axis) == ((len(recording.windows),), 1)
+                and not batch.shared_poles
+            )
+        except (KeyError, IndexError, TypeError, ValueError, OverflowError):
+            is_sound = False
+        if not is_sound:
+            raise ValueError(f"{path} is damaged: its windows do not fit its recording.")
+        return recording
+
+    @property
+    def _channel_shape(self) -> tuple[int, ...]:
+        return self.shape[: self.axis] + self.shape[self.axis + 1 :]
+
+    def _select(self, rows: np.ndarray) -> Decomposition:
+        """Return some windows, all of one length, as a batch."""
+        modes, *others = self._batch.expansion
+        own = Modes(*(None if field is None else field[rows] for field in modes))
+        length = int(self.windows["stop"][rows[0]] - self.windows["start"][rows[0]])
+        expansion = Expansion(own, *(field[rows] for field in others))
+        return replace(self._batch, expansion=expansion, shape=(len(rows), length))
+
+    def _blend(
+        self,
+        evaluate: Callable[[Decomposition], np.ndarray],
+        start: float,
+        stop: float | None,
+        modes: tuple[int, ...] = (),
+    ) -> np.ndarray:
+        first, end = self._sample_range(start, stop)
+        shape = (len(self.channel_errors), *modes, end - first)
+        if math.prod(shape) > MAX_OUTPUT_VALUES:
+            raise ValueError(
+                f"An array of shape {shape} is past the limit of {MAX_OUTPUT_VALUES:,} values. "
+                "Ask for a shorter range with `start` and `stop`."
+            )
+        total = np.full(shape, np.nan, self._batch.jump.dtype)
+        for channel, low, high in self.stretches:
+            total[channel, ..., max(low - first, 0) : max(high - first, 0)] = 0
+        wanted = np.flatnonzero((self.windows["start"] < end) & (self.windows["stop"] > first))
+        for rows in equal_batches(self.windows, wanted):
+            for window, part in zip(self.windows[rows], evaluate(self._select(rows)), strict=True):
+                low, high = max(window["start"], first), min(window["stop"], end)
+                part = part * blending_weights(window, self.overlap)
+                inside = part[..., low - window["start"] : high - window["start"]]
+                total[window["channel"], ..., low - first : high - first] += inside
+        total = total.reshape(*self._channel_shape, *shape[1:])
+        moved = range(len(shape) - 1)
+        return np.moveaxis(total, [k - len(moved) for k in moved], [self.axis + k for k in moved])
+
+    def _sample_range(self, start: float, stop: float | None) -> tuple[int, int]:
+        duration = self.n_samples / self.sampling_rate
+        times = np.clip([start, duration if stop is None else stop], 0, duration)
+        # The slack keeps 0.1 * 30, which rounds to just above 3, on sample 3.
+        first, end = np.ceil(times * self.sampling_rate - 1e-6)
+        if not (start >= 0 and first < end):
+            raise ValueError(
+                f"No samples lie between {start=} and {stop=}: the recording runs from 0 to "
+                f"{duration:.10g}."
+            )
+        return int(first), int(end)
