@@ -13,7 +13,7 @@ from nn.pde.batch import Batch, Fields
 
 LENGTH = 10.0  # the channel repeats after this
 _N_WAVES = 3
-_DISTORTION = 0.9  # bound on |f' - 1| in the strip: below 1, no wall folds back
+_DISTORTION = 0.75  # bound on |f' - 1| in the strip: below 1, no wall folds back
 _NEWTON_STEPS = 5
 
 

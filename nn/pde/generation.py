@@ -63,11 +63,9 @@ def generate(
     {'coeff': (4, 17, 17), 'sol': (4, 17, 17)}
     """
     request = make_request(problem, n_samples, seed, start, resolution, solver_resolution, n_frames)
-    result: Fields = {}
-    for rows, fields in solve_batches(request, device, batch_size):
+    batches, result = solve_batches(request, device, batch_size), _allocate(request, device)
+    for rows, fields in batches:
         for name, values in fields.items():
-            if name not in result:
-                result[name] = values.new_empty(n_samples, *values.shape[1:])
             result[name][rows] = values
         if progress:
             progress(rows.stop, n_samples)
@@ -98,10 +96,31 @@ def solve_batches(
             device,
             compiled,
         )
-        with torch.no_grad(), torch.autocast(device.type, enabled=False):
-            return slice(first, stop), problem.sample(batch)
+        try:
+            with torch.no_grad(), torch.autocast(device.type, enabled=False):
+                return slice(first, stop), problem.sample(batch)
+        except torch.OutOfMemoryError as error:
+            raise MemoryError(
+                f"{device} ran out of memory at a batch size of {batch_size}; choose a smaller one."
+            ) from error
 
     return map(solve, range(skip, request.n_samples, batch_size))
+
+
+def _allocate(request: Request, device: torch.device | str) -> Fields:
+    dtype = PROBLEMS[request.problem].dtype
+    try:
+        return {
+            name: torch.empty(
+                request.n_samples, *shape, dtype=getattr(torch, dtype(name)), device=device
+            )
+            for name, shape in request.shapes.items()
+        }
+    except RuntimeError as error:
+        raise MemoryError(
+            f"The result needs {4e-9 * request.n_samples * request.sample_values:,.1f} GB on "
+            f"{device}; ask for less, or stream it to a file with pde.write."
+        ) from error
 
 
 def _is_worth_compiling(request: Request, device: torch.device) -> bool:
@@ -115,7 +134,9 @@ def _is_worth_compiling(request: Request, device: torch.device) -> bool:
 
 def _usable(device: torch.device | str) -> torch.device:
     try:
-        return torch.zeros(1, dtype=torch.float64, device=device).device
-    except (RuntimeError, AssertionError, TypeError) as error:
+        probe = torch.zeros(1, dtype=torch.float64, device=device)
+        probe.item()
+    except (RuntimeError, AssertionError, ImportError, TypeError) as error:
         reason = str(error).partition("\n")[0]
         raise ValueError(f"Cannot solve on the device {device!r}: {reason}") from error
+    return probe.device

@@ -51,7 +51,7 @@ class Flow:
         self.to_velocity = wave / self.wave_squared.clamp(min=1)  # the mean, 0 / 0, gives 0
         self.to_rate = -0.25j * wave.conj() ** 2 / n_points**2
         self.half_forcing = torch.zeros_like(wave)
-        self.half_forcing[cutoff + 1, cutoff + 1] = forcing * (1 - 1j) / 2
+        self.half_forcing[cutoff + 1, cutoff + 1] += forcing * (1 - 1j) / 2
 
     def random_state(self, batch: Batch) -> torch.Tensor:
         """Draw vorticities of covariance 2 · 7³ (49 - Δ)^-2.5 and mean zero."""

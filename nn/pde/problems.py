@@ -31,7 +31,7 @@ class Problem:
     resolution: int
     solver_resolution: int | None  # None: the solution is exact
     grid: Literal["nodes", "left", "centers"]
-    masks: tuple[str, ...] = ()  # the fields that are boolean, not float32
+    masks: tuple[str, ...] = ()  # the boolean fields
     n_frames: int | None = None
     frame_interval: float = 0.0
     domain: tuple[float, float] = (0.0, 1.0)
@@ -42,6 +42,10 @@ class Problem:
     def n_dims(self) -> int:
         """The number of spatial axes."""
         return 2 if any("y" in axes for axes in self.axes.values()) else 1
+
+    def dtype(self, field: str) -> str:
+        """Name the type of a field's values."""
+        return "bool" if field in self.masks else "float32"
 
     def shapes(self, resolution: int, n_frames: int) -> dict[str, tuple[int, ...]]:
         """Give the shape of one sample of each field."""

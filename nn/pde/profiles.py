@@ -4,6 +4,7 @@ import numpy as np
 
 _EDGE_WIDTH = 0.01
 _WINDOW_LENGTH = 0.45
+_PERIOD = 1023 / 1024  # of the domain: the published waves span the first to the last of 1024 cells
 
 
 def cell_centers(n_cells: int, domain: tuple[float, float] = (0, 1)) -> np.ndarray:
@@ -26,7 +27,8 @@ def random_profile(
     chosen adds a constant, and one chosen twice has twice its frequency.
     """
     times_chosen = np.bincount(stream.integers(n_waves, size=2), minlength=n_waves)
-    wavenumber = 2 * np.pi * np.arange(1, n_waves + 1) * times_chosen / (x[-1] - x[0])
+    period = _PERIOD * len(x) * (x[1] - x[0])
+    wavenumber = 2 * np.pi * np.arange(1, n_waves + 1) * times_chosen / period
     amplitude, phase = stream.random(n_waves), stream.uniform(0, 2 * np.pi, n_waves)
     profile = amplitude @ np.sin(wavenumber[:, None] * x + phase[:, None])
     if stream.random() < 0.1:

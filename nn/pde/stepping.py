@@ -8,9 +8,9 @@ from functools import cache
 
 import torch
 
-# (state, time left in this frame) -> (next state, step taken). Times have the state's number of
-# axes. With no time left, the state must come back unchanged.
-Step = Callable[[torch.Tensor, torch.Tensor], tuple[torch.Tensor, torch.Tensor]]
+# (state, time left in this frame, **options) -> (next state, step taken). Times have the state's
+# number of axes. With no time left, the state must come back unchanged.
+Step = Callable[..., tuple[torch.Tensor, torch.Tensor]]
 
 
 def frames(
@@ -48,7 +48,7 @@ def advance(step: Step, state: torch.Tensor, duration: float) -> torch.Tensor:
 
 
 @cache
-def compiled(step: Callable[..., tuple[torch.Tensor, torch.Tensor]]) -> Step:
+def compiled(step: Step) -> Step:
     """Fuse a step's many small operations, compiling once for every batch size."""
     fused = torch.compile(step, dynamic=False)
 

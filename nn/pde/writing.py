@@ -46,15 +46,14 @@ def write(
 ) -> list[Path]:
     """Write what `generate` returns for the same options, and list the files made.
 
-    The suffix of `path` chooses the format: ``.hdf5``, ``.h5``, ``.mat``, ``.pt``, ``.npz``, or
-    ``.npy`` for one file ``STEM_KEY.npy`` per array. After an interruption, the same call
-    continues from the samples already saved.
+    The suffix of `path` chooses the format: ``.hdf5``, ``.h5``, ``.mat``, ``.pt``, ``.npz``, or for
+    the curved pipe ``.npy``, which gives one file ``STEM_KEY.npy`` per array. After an
+    interruption, the same call continues from the samples already saved.
     """
     request = make_request(problem, n_samples, seed, start, resolution, solver_resolution, n_frames)
     path = Path(path)
     is_hdf5 = _check_format(path, request)
-    coordinates = PROBLEMS[problem].coordinates(request.resolution, request.n_frames)
-    names = formats.file_names(path, [*request.shapes, *coordinates])
+    names = formats.file_names(path, request.shapes)
     targets = [path.with_name(name) for name in names]
     _check_free(targets)
 
@@ -63,7 +62,7 @@ def write(
     path.parent.mkdir(parents=True, exist_ok=True)
     _check_space(path, request, (1 if is_hdf5 else 2) * request.n_samples - partial.n_done)
     if partial.is_new:
-        partial.create(coordinates)
+        partial.create()
     partial.fill(batches, progress)
 
     if is_hdf5:
@@ -88,16 +87,14 @@ class _PartialFile:
         self.folder, self.request = folder, request
         self.samples, self.record = folder / "samples.hdf5", folder / "progress.json"
         self.settings = {"generator": "safdno", "version": VERSION, **asdict(request)}
-        self.n_done = self._read_record()
         self.is_new = not self.samples.exists()
-        if self.is_new:
-            self.n_done = 0
+        self.n_done = self._read_record()
 
     def _read_record(self) -> int:
-        found = self.folder.iterdir() if self.folder.exists() else ()
-        if all(entry.name.startswith(".partial-") for entry in found):
-            return 0
         try:
+            found = self.folder.iterdir() if self.folder.exists() else ()
+            if all(entry.name.startswith(".partial-") for entry in found):
+                return 0
             record = json.loads(self.record.read_bytes())
             n_done = range(record["n_samples"] + 1).index(record["done"])
             changes = [
@@ -105,11 +102,13 @@ class _PartialFile:
                 for name, value in self.settings.items()
                 if record[name] != value
             ]
-        except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
+        except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError) as error:
             raise FileExistsError(
                 f"{self.folder} is in the way, and is not a run that can be continued; "
                 "remove it or choose another file name."
             ) from error
+        if self.is_new:
+            return 0
         if changes:
             raise FileExistsError(
                 f"{self.folder} holds an unfinished run with {'; '.join(changes)}. Repeat its "
@@ -121,24 +120,40 @@ class _PartialFile:
         with atomic_write(self.record) as temporary:
             temporary.write_text(json.dumps(self.settings | {"done": self.n_done}))
 
-    def create(self, coordinates: dict) -> None:
+    def create(self) -> None:
         """Lay out the whole file."""
         self.folder.mkdir(exist_ok=True)
         self._write_record()
-        masks = PROBLEMS[self.request.problem].masks
-        with atomic_write(self.samples) as temporary, h5py.File(temporary, "w") as file:
-            file.attrs[formats.MARK] = json.dumps(self.settings)
-            file.update(coordinates)
-            for name, shape in self.request.shapes.items():
-                layout = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
-                layout.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
-                layout.set_fill_time(h5py.h5d.FILL_TIME_NEVER)
-                dtype = "bool" if name in masks else "float32"
-                file.create_dataset(name, (self.request.n_samples, *shape), dtype, dcpl=layout)
+        try:
+            with atomic_write(self.samples) as temporary, h5py.File(temporary, "w") as file:
+                self._lay_out(file)
+        except RuntimeError as error:  # how h5py reports a file too large for its file system
+            raise OSError(f"Could not create {self.samples}: {error}") from error
+
+    def _lay_out(self, file: h5py.File) -> None:
+        request, problem = self.request, PROBLEMS[self.request.problem]
+        file.attrs[formats.MARK] = json.dumps(self.settings)
+        file.update(problem.coordinates(request.resolution, request.n_frames))
+        for name, shape in request.shapes.items():
+            layout = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+            layout.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
+            layout.set_fill_time(h5py.h5d.FILL_TIME_NEVER)
+            file.create_dataset(name, (request.n_samples, *shape), problem.dtype(name), dcpl=layout)
+
+    def _open(self) -> h5py.File:
+        try:
+            # On Windows the lock would also shut out our own plain writes.
+            return h5py.File(self.samples, "r+", locking=os.name != "nt" and "best-effort")
+        except BlockingIOError as error:
+            raise OSError(f"Another run is writing to {self.folder}.") from error
+        except OSError as error:
+            raise OSError(
+                f"Cannot continue {self.folder}; remove it to start again: {error}"
+            ) from error
 
     def fill(self, batches: Iterable[tuple[slice, Fields]], progress: Progress | None) -> None:
         """Store the remaining samples. HDF5's lock keeps a second run out meanwhile."""
-        with h5py.File(self.samples, "r+") as file, self.samples.open("rb+") as raw:
+        with self._open() as file, self.samples.open("rb+") as raw:
             offsets = {name: file[name].id.get_offset() for name in self.request.shapes}
 
             def record() -> float:
@@ -153,7 +168,7 @@ class _PartialFile:
                     for name, values in fields.items():
                         block = values.contiguous().cpu().numpy()
                         raw.seek(offsets[name] + rows.start * block[0].nbytes)
-                        raw.write(block)
+                        raw.write(block.data)
                     raw.flush()
                     self.n_done = rows.stop
                     if time.monotonic() - recorded >= _SECONDS_BETWEEN_RECORDS:
@@ -169,6 +184,8 @@ def _check_format(path: Path, request: Request) -> bool:
     suffix = path.suffix.lower()
     if suffix not in formats.SUFFIXES:
         raise ValueError(f"The name of {path} must end in one of {', '.join(formats.SUFFIXES)}.")
+    if suffix == ".npy" and request.problem != "curved-pipe":
+        raise ValueError(f"A .npy file holds one array; write {request.problem} to a .npz file.")
     if suffix in formats.HDF5_SUFFIXES:
         return True
     sizes = [4 * request.n_samples * math.prod(shape) for shape in request.shapes.values()]

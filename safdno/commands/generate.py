@@ -34,7 +34,7 @@ def generate(
     problem
         The equation, and the distribution of its inputs.
     out
-        A new file, ending in .hdf5, .h5, .mat, .pt, .npz, or .npy for one file per array.
+        A new file, ending in .hdf5, .h5, .mat, .pt or .npz; for curved-pipe also .npy.
     samples
         How many samples or trajectories.
     seed
