@@ -19,6 +19,7 @@ from tm.primitives import namespace
 from tm.problem import Method, Options, Progress
 from tm.product import ProductDecomposition, expand_product
 from tm.rational import as_pole_sequence
+from tm.recording import Recording
 from tm.result import Decomposition
 
 _DOUBLE_ROUNDING = 1e-12
@@ -37,7 +38,6 @@ def decompose(
     shared_poles: bool = False,
     periodic: bool = False,
     refit: bool = True,
-    n_starts: int = 1,
     zeros_per_mode: int = 4,
     sampling_rate: float = 1.0,
     progress: Progress | None = None,
@@ -71,9 +71,6 @@ def decompose(
     refit : bool
         Whether the coefficients are fitted to the samples by least squares, so that the error
         never rises with more modes. If not, they are the Hardy inner products with the basis.
-    n_starts : int
-        How many peaks of the search grid are climbed for each pole. With one, a pole can be a
-        close rival of the best; 16 find the best itself, at ten times the cost or more.
     zeros_per_mode : int
         The most zeros that an unwinding mode stores, besides a power of z.
     sampling_rate : float
@@ -109,7 +106,6 @@ def decompose(
         None if noise_level is None else float(noise_level),
         periodic,
         refit,
-        _whole_number("n_starts", n_starts, 1, limits.MAX_STARTS),
         _whole_number("zeros_per_mode", zeros_per_mode, 0, limits.MAX_ZEROS_PER_MODE),
         _rounding(x),
     )
@@ -198,7 +194,7 @@ def project(
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Read a `Decomposition` or `ProductDecomposition` that its ``save`` wrote, as NumPy arrays."""
+    """Read a `Decomposition`, `ProductDecomposition` or `Recording` from a file, on NumPy."""
     header, modes, arrays = storage.read(path)
     shape, axes = tuple(header["shape"]), tuple(header["axes"])
     flags = header["shared_poles"], header["single_precision"]
@@ -207,9 +203,12 @@ def load(path: str | os.PathLike[str]) -> Any:
         return ProductDecomposition(
             tuple(modes), weights, errors, counts, reasons, methods, shape, axes, *flags
         )
-    return Decomposition(
+    result = Decomposition(
         Expansion(modes[0], *arrays), shape, axes[0], *flags, header["sampling_rate"]
     )
+    if "recording" in header:
+        return Recording.from_saved(result, header["recording"], path)
+    return result
 
 
 def _checked_signals(x: Any, axis: Any, sampling_rate: float) -> tuple[Array, tuple[int, ...]]:

@@ -3,10 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from tm.modes import Modes
-from tm.primitives import on_host, shift
+from tm.primitives import on_host, shift, total_energy
 from tm.problem import Problem, Progress
 from tm.selection import PoleSearch
-from tm.series import total_energy
 from tm.unwinding import divide_inner_factor
 
 
@@ -18,7 +17,7 @@ def greedy_modes(
     With `n_zeros`, an inner factor is divided out before each pole is chosen.
     """
     xp, taylor = problem.xp, problem.taylor
-    search = PoleSearch(taylor, problem.n_terms, problem.options.n_starts)
+    search = PoleSearch(taylor, problem.n_terms)
     shape, device = (taylor.shape[0], counts[-1]), taylor.device
     poles = xp.zeros((*shape, 1), dtype=xp.complex128, device=device)
     if n_zeros is not None:

@@ -11,6 +11,3 @@ MAX_JOINT_MODES = 256
 
 MAX_ZEROS_PER_MODE = 32
 """Zeros that one unwinding mode may store."""
-
-MAX_STARTS = 64
-"""Peaks of the search grid that are polished for one pole."""

@@ -1,12 +1,10 @@
 """The few operations whose fastest form depends on the backend.
 
-NumPy arrays get a BLAS recurrence, blocks that fit the cache, and Python numbers in place of
-arrays of one element. All other arrays get forms that never wait for their device.
+NumPy arrays get a BLAS recurrence and blocks that fit the cache. All other arrays get forms that
+never wait for their device.
 """
 
 import cmath
-import operator
-from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any
 
@@ -18,24 +16,22 @@ from hardy.arrays import Array, fft_module
 TINY = 1e-300
 """Added to a denominator that is zero only when its numerator is."""
 
-_PYTHON_NUMBERS = SimpleNamespace(
-    conj=complex.conjugate,
-    real=operator.attrgetter("real"),
-    log=cmath.log,
-    maximum=max,
-    where=lambda condition, yes, no: yes if condition else no,
-    all=bool,
+# On short signals the Python wrappers around these methods cost more than the arithmetic.
+_NUMPY = SimpleNamespace(
+    **vars(np)
+    | {name: getattr(np.ndarray, name) for name in ("argmax", "astype", "reshape")}
+    | {"any": np.logical_or.reduce, "max": np.maximum.reduce, "sum": np.add.reduce}
 )
 
 
 def on_host(x: Array) -> bool:
-    """Tell whether reading a value of `x` is free, so that a loop may look and stop early."""
+    """Tell whether `x` is a NumPy array, so that a loop may look at it and stop early."""
     return isinstance(x, np.ndarray)
 
 
 def namespace(x: Array) -> Any:
-    """Return the array functions for `x`; NumPy's own cost less per call than their wrappers."""
-    return np if isinstance(x, np.ndarray) else array_namespace(x)
+    """Return the array functions for `x`. Reductions must be given their axis."""
+    return _NUMPY if isinstance(x, np.ndarray) else array_namespace(x)
 
 
 def block_size(x: Array) -> int:
@@ -43,28 +39,20 @@ def block_size(x: Array) -> int:
     return 2**15 if on_host(x) else 2**24
 
 
-def number_functions(x: Array) -> Any:
-    """Return the functions that apply to what `numbers_by_row` gives for arrays like `x`."""
-    return _PYTHON_NUMBERS if on_host(x) and x.shape[0] == 1 else namespace(x)
+def total_energy(taylor: Array) -> Array:
+    """Sum the squared moduli over all but the first axis, giving ``(n_groups, 1, 1)``."""
+    xp = namespace(taylor)
+    flat = xp.reshape(taylor, (taylor.shape[0], 1, 1, -1))
+    return np.vecdot(flat, flat).real if on_host(taylor) else xp.sum(abs(flat) ** 2, axis=-1)
 
 
-def numbers_by_row(x: Array) -> Sequence[Any]:
-    """Split ``(n_rows, n, 1)`` into n arrays ``(n_rows, 1, 1)``, or n numbers for one NumPy row."""
-    if on_host(x) and x.shape[0] == 1:
-        return x.ravel().tolist()
-    return [x[:, index : index + 1, :] for index in range(x.shape[1])]
-
-
-def shift(taylor: Array, pole: Any) -> tuple[Array, Array]:
+def shift(taylor: Array, pole: Array) -> tuple[Array, Array]:
     """Return f(a) and the series of ``((1 - conj(a) z) f - (1 - |a|²) f(a)) / (z - a)``.
 
-    `taylor` is ``(..., n_terms)`` and `pole` a number or ``(..., 1)``; f(a) is ``(..., 1)``.
+    `taylor` is ``(..., n_terms)`` and `pole` and f(a) are ``(..., 1)``.
     """
     if on_host(taylor):
-        tails = _horner_tails(taylor, pole)
-        remainder = tails * -pole.conjugate()
-        remainder[..., :-1] += tails[..., 1:]
-        return tails[..., :1].copy(), remainder
+        return _shift_by_recurrence(taylor, pole)
     # The result is a polynomial of the same degree, so its values on a grid determine it.
     xp, fft, n_terms = namespace(taylor), fft_module(taylor), taylor.shape[-1]
     turns = xp.astype(xp.arange(n_terms, device=taylor.device), taylor.dtype)
@@ -78,12 +66,15 @@ def shift(taylor: Array, pole: Any) -> tuple[Array, Array]:
     return value, fft.fft(samples, norm="forward")
 
 
-def _horner_tails(taylor: np.ndarray, pole: Any) -> np.ndarray:
-    """Solve ``h[m] = c[m] + a h[m + 1]`` for every row, as one bidiagonal system."""
+def _shift_by_recurrence(taylor: np.ndarray, pole: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Run Horner's rule, ``h[m] = c[m] + a h[m + 1]``, on all rows as one bidiagonal system."""
     import scipy.linalg.blas  # importing this package should not pay for it
 
-    band = np.empty((*taylor.shape, 2), taylor.dtype)
-    band[..., 0] = -pole
+    band, negated = np.empty((*taylor.shape, 2), taylor.dtype), -pole
+    band[..., 0] = negated
     band[..., 0, 0] = 0  # no row feeds the one before it
-    solve = scipy.linalg.blas.ztbsv if taylor.dtype == np.complex128 else scipy.linalg.blas.ctbsv
-    return solve(1, band.reshape(-1, 2).T, taylor.ravel(), diag=1).reshape(taylor.shape)
+    solve = scipy.linalg.blas.ztbsv if taylor.itemsize == 16 else scipy.linalg.blas.ctbsv
+    tails = solve(1, band.reshape(-1, 2).T, taylor.ravel(), diag=1).reshape(taylor.shape)
+    remainder = tails * negated.conj()
+    remainder[..., :-1] += tails[..., 1:]
+    return tails[..., :1].copy(), remainder

@@ -9,8 +9,8 @@ import numpy as np
 
 from hardy.arrays import Array, is_complex
 from tm.modes import ramp
-from tm.primitives import namespace
-from tm.series import hardy_series, total_energy
+from tm.primitives import namespace, total_energy
+from tm.series import hardy_series
 
 Method: TypeAlias = Literal["greedy", "n-best", "unwinding", "damped", "auto"]
 Progress: TypeAlias = Callable[[float], object]
@@ -29,7 +29,6 @@ class Options:
     noise_level: float | None = None
     periodic: bool = False
     refit: bool = True
-    n_starts: int = 1
     zeros_per_mode: int = 0
     rounding: float = 0.0  # the relative error that counts as none
 

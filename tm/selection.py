@@ -1,14 +1,19 @@
-"""The maximal selection principle (Eqs. 10 and 11): a grid search, then Newton's method."""
+"""The maximal selection principle (Eqs. 10 and 11): a grid search, then Newton's method.
+
+Every peak of the grid that could hide the maximum is climbed. NumPy takes them in turn, with Python
+numbers, and gives up on each as soon as it cannot win. Other backends climb them all at once.
+"""
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hardy.arrays import Array, fft_module
-from tm.primitives import TINY, namespace, number_functions, numbers_by_row, on_host
-from tm.series import Derivatives
+from tm.primitives import TINY, namespace, on_host
+from tm.series import OFF_ORIGIN, Derivatives
 
 # Distances are hyperbolic, artanh(|b_a(z)|), in which every kernel's peak is about 1 wide.
 _MAX_RING_STEP = 0.48
@@ -17,11 +22,15 @@ _ANGLES_PER_WIDTH = 7.0  # a ring at 1 - d from the center has this many angles,
 _ANGLES_PER_TERM = 2.4  # unless the degree of the series limits the detail sooner
 _CHEAP_FFT = 1024  # below this length, more rows cost less than another call
 _CACHED_TERMS = 2**16
-_MAX_STEP = 0.4
-_SAME_PEAK = 0.3
 
-OFF_ORIGIN = 1e-100
-"""Added to a point so that it has a logarithm."""
+_GRID_SHARE = 0.8  # of a peak's energy, the least that its nearest grid point has
+_MAX_PEAKS = 16
+_N_SEGMENTS = 512
+_SAME_PEAK = 0.3
+_MAX_STEP = 0.4
+_CONVERGED = 1e-8  # a squared step; after it, the energy is short by about the square of this
+_MAX_STEPS = 40
+_BLIND_STEPS = 7  # on a GPU, where looking at the steps would mean waiting
 
 
 class _Grid(NamedTuple):
@@ -30,101 +39,147 @@ class _Grid(NamedTuple):
 
 
 class PoleSearch:
-    """Finds, for each group, the pole that maximizes ``(1 - |a|²) Σ |f(a)|²`` over its channels.
+    """Finds, for each group, the pole that maximizes ``(1 - |a|²) Σ |f(a)|²`` over its channels."""
 
-    A pole is a number or an array ``(n_groups, 1, 1)``; see `numbers_by_row`.
-    """
-
-    def __init__(self, taylor: Array, n_terms: int, n_starts: int) -> None:
+    def __init__(self, taylor: Array, n_terms: int) -> None:
         self.xp, self.fft = namespace(taylor), fft_module(taylor)
-        self.numbers = number_functions(taylor)
         self.derivatives = Derivatives(taylor, n_terms)
-        self.n_starts = n_starts
-        # Rival peaks can be ranked only if each is climbed to its very top.
-        self.n_steps, self.precision = (6, 1e-5) if n_starts == 1 else (40, 1e-18)
         grid = (_cached_grid if n_terms <= _CACHED_TERMS else _grid)(n_terms)
         put = functools.partial(self.xp.asarray, device=taylor.device)
-        self.grid = _Grid([(put(weights), size) for weights, size in grid.tiers], put(grid.points))
+        self.points = put(grid.points)
+        self.tiers = [
+            (put(weights), self._padded(taylor, (weights.shape[0], size)))
+            for weights, size in grid.tiers
+        ]
 
-    def best_pole(self, taylor: Array, energy: Array) -> Any:
-        """Return the best pole for series whose `total_energy` is given."""
-        xp, numbers = self.xp, self.numbers
+    def best_pole(self, taylor: Array, energy: Array) -> Array:
+        """Return ``(n_groups, 1, 1)`` poles, for series whose `total_energy` is given."""
         heights, table = self._heights(taylor), self.derivatives.tabulate(taylor)
-        (energy,) = numbers_by_row(energy)
-        start = self._highest(heights)
-        best, most = self._climb(table, start, energy)
-        for _ in range(1, self.n_starts):
-            points = self.grid.points[None, None, :]
-            is_near = abs(points - start) < _SAME_PEAK * abs(1 - numbers.conj(start) * points)
-            heights = xp.where(is_near[:, 0, :], xp.zeros_like(heights), heights)
-            start = self._highest(heights)
-            pole, captured = self._climb(table, start, energy)
-            best, most = numbers.where(captured > most, pole, best), numbers.maximum(captured, most)
-        return best
+        if not on_host(taylor):
+            return self._climb_together(heights, table)
+        rows = zip(range(len(table)), energy.ravel().tolist(), strict=True)
+        return np.array([[[self._climb_in_turn(heights[i], table[i], each)]] for i, each in rows])
+
+    def _padded(self, taylor: Array, shape: tuple[int, int]) -> Array:
+        """Return the input of an FFT, in single precision, which is enough to rank the points."""
+        shape = (*taylor.shape[:2], *shape)
+        return self.xp.zeros(shape, dtype=self.xp.complex64, device=taylor.device)
 
     def _heights(self, taylor: Array) -> Array:
-        """Return a rising function of the captured energy, ``(n_groups, n_points)``."""
+        """Return the root of the energy that each grid point captures, ``(n_groups, n_points)``."""
         xp, (n_groups, n_channels, _) = self.xp, taylor.shape
-        single = xp.astype(taylor, xp.complex64)[:, :, None, :]  # enough to rank the points
-        tiers = []
-        for weights, size in self.grid.tiers:
-            moduli = abs(self.fft.fft(single[..., : weights.shape[-1]] * weights, n=size))
+        single, parts = xp.astype(taylor, xp.complex64)[:, :, None, :], []
+        for weights, padded in self.tiers:
+            padded[..., : weights.shape[1]] = single[..., : weights.shape[1]] * weights
+            moduli = abs(self.fft.fft(padded))
             if n_channels > 1:
                 moduli *= moduli
-                moduli = xp.sum(moduli, axis=1)
-            tiers.append(xp.reshape(moduli, (n_groups, -1)))
-        return xp.concat(tiers, axis=-1) if len(tiers) > 1 else tiers[0]
+                moduli = xp.sqrt(xp.sum(moduli, axis=1))
+            parts.append(xp.reshape(moduli, (n_groups, -1)))
+        return xp.concat(parts, axis=-1) if len(parts) > 1 else parts[0]
 
-    def _highest(self, heights: Array) -> Any:
-        return numbers_by_row(self.grid.points[self.xp.argmax(heights, axis=-1)][:, None, None])[0]
+    def _climb_in_turn(self, heights: np.ndarray, table: np.ndarray, energy: float) -> complex:
+        top = heights.argmax()
+        best, most = self._climb(table, self.points.item(top), energy, 0.0)
+        (index,) = (heights > math.sqrt(_GRID_SHARE * most)).nonzero()
+        own = heights[index]
+        index = index[(own >= heights[index - 1]) & (own >= heights.take(index + 1, mode="wrap"))]
+        index = index[heights[index].argsort()[: -_MAX_PEAKS - 1 : -1]]
+        summits = [best]
+        for start in self.points[index].tolist():
+            mirror = start.conjugate()
+            if all(abs(start - each) > _SAME_PEAK * abs(1 - mirror * each) for each in summits):
+                pole, captured = self._climb(table, start, energy, most)
+                summits.append(pole)
+                if captured > most:
+                    best, most = pole, captured
+        return best
 
-    def _climb(self, table: Array, pole: Any, energy: Any) -> tuple[Any, Any]:
-        """Maximize the logarithm of the energy, in coordinates w that put the pole at w = 0."""
-        numbers, may_look = self.numbers, on_host(table)
-        conj, is_done = numbers.conj, None
-        for _ in range(self.n_steps):
+    def _climb(
+        self, table: np.ndarray, pole: complex, energy: float, to_beat: float
+    ) -> tuple[complex, float]:
+        """Return the summit above `pole` and its energy, or any lower point if it cannot win."""
+        for _ in range(_MAX_STEPS):
             point = pole + OFF_ORIGIN
-            squared, first, second, spread = self._ratios(table, point)
-            mirror = conj(pole)
-            room = 1 - numbers.real(pole * mirror)
-            scale = room / point
-            # The logarithm is 2 Re(slope w) + Re(twist w²) - bend |w|², up to a constant.
-            slope = scale * first - mirror
-            turned = slope + 2 * mirror
-            twist = 2 * scale * (scale * second) - turned * turned + 2 * mirror * mirror
-            bend = 1 if spread is None else 1 - abs(scale) ** 2 * spread
-            bend = _at_least(abs(twist) + abs(slope) / _MAX_STEP + 1e-9, bend)
-            step = (bend * conj(slope) + conj(twist) * slope) / (bend**2 - abs(twist) ** 2)
-            moved = (pole + step) / (1 + mirror * step)
-            pole = moved if is_done is None else numbers.where(is_done, pole, moved)
+            values = self.derivatives.at_number(table, point)
+            if len(values) == 3:
+                ratios = _ratios_of_one(*values.tolist())
+            else:
+                values = values.reshape(3, -1)
+                ratios = _ratios_of_many(*(values[:2].conj() @ values.T).ravel().tolist())
+            pole, captured, length, gain = _newton_step(point, *ratios, complex.conjugate)
             # The less this mode leaves behind, the more an error in its pole would show.
-            captured = room * squared
-            is_close = abs(step) ** 2 * energy <= self.precision * (energy - captured)
-            is_done = is_close if is_done is None else is_done | is_close
-            if may_look and numbers.all(is_done):
+            if length**2 * energy <= _CONVERGED * abs(energy - captured) or length < 1e-15:
                 break
-        return pole, captured
+            if captured * math.exp(1.5 * gain + length**3) < to_beat:
+                break
+        return pole, captured * (1 + gain)
 
-    def _ratios(self, table: Array, point: Any) -> tuple[Any, Any, Any, Any]:
-        """Return Σ|f|² and, weighted by |f|², the means of af'/f and a²f''/2f and var(af'/f)."""
-        xp, numbers = self.xp, self.numbers
-        values = self.derivatives.at(table, numbers.log(point))
-        if values.shape[1] == 3:
-            value, first, second = numbers_by_row(values)
-            value = value + TINY
-            return abs(value) ** 2, first / value, second / value, None
-        values = xp.reshape(values, (values.shape[0], 3, -1))
-        products = xp.reshape(xp.conj(values[:, :2, :]) @ values.mT, (-1, 6, 1))
-        squared, first, second, _, first_squared, _ = numbers_by_row(products)
-        squared = numbers.real(squared) + TINY
-        first = first / squared
-        spread = numbers.real(first_squared) / squared - abs(first) ** 2
-        return squared, first, second / squared, spread
+    def _climb_together(self, heights: Array, table: Array) -> Array:
+        xp, n_groups = self.xp, heights.shape[0]
+        is_peak = (heights >= xp.roll(heights, 1, axis=1)) & (
+            heights >= xp.roll(heights, -1, axis=1)
+        )
+        # Sorting the best of each stretch costs far less than sorting the whole grid.
+        length = max(heights.shape[1] // _N_SEGMENTS // 4, 1) * 4
+        length = next(size for size in range(length, 0, -4) if heights.shape[1] % size == 0)
+        segments = xp.reshape(heights * xp.astype(is_peak, heights.dtype), (n_groups, -1, length))
+        within = xp.argmax(segments, axis=2, keepdims=True)
+        tops = xp.take_along_axis(segments, within, axis=2)[..., 0]
+        chosen = xp.argsort(-tops, axis=1)[:, :_MAX_PEAKS]
+        index = chosen * length + xp.take_along_axis(within[..., 0], chosen, axis=1)
+        poles = self.points[index][:, None, :]
+
+        may_look = str(table.device) == "cpu"
+        for _ in range(_MAX_STEPS if may_look else _BLIND_STEPS):
+            points = poles + OFF_ORIGIN
+            values = self.derivatives.at(table, points)
+            if values.shape[2] == 1:
+                ratios = _ratios_of_one(*(values[:, order, ...] for order in range(3)))
+            else:
+                pairs = xp.conj(values[:, :2, None, ...]) * values[:, None, ...]
+                sums = xp.reshape(xp.sum(pairs, axis=3), (n_groups, 6, 1, -1))
+                ratios = _ratios_of_many(*(sums[:, pair, ...] for pair in range(6)))
+            poles, captured, lengths, _ = _newton_step(points, *ratios, xp.conj)
+            if may_look and xp.all(lengths < 1e-9):
+                break
+        return xp.take_along_axis(poles, xp.argmax(captured, axis=2, keepdims=True), axis=2)
 
 
-def _at_least(x: Any, floor: Any) -> Any:
-    """Return the larger of two values, whether they are numbers or arrays."""
-    return (x + floor + abs(x - floor)) / 2
+def _ratios_of_one(value: Any, first: Any, second: Any) -> tuple[Any, Any, Any, Any]:
+    """Return |f|², af'/f, a²f''/2f, and None for the variance of af'/f over channels."""
+    value = value + 1e-150
+    return abs(value) ** 2, first / value, second / value, None
+
+
+def _ratios_of_many(*sums: Any) -> tuple[Any, Any, Any, Any]:
+    """Do the same with means weighted by |f|², from the channels' summed products."""
+    squared, first, second, _, first_squared, _ = sums
+    squared = abs(squared) + TINY
+    first = first / squared
+    return squared, first, second / squared, abs(first_squared) / squared - abs(first) ** 2
+
+
+def _newton_step(
+    pole: Any, squared: Any, first: Any, second: Any, variance: Any, conj: Callable[[Any], Any]
+) -> tuple[Any, Any, Any, Any]:
+    """Climb the logarithm of the energy, on numbers or arrays.
+
+    Return the next pole, the energy at this one, the step's length, and its expected relative gain.
+    """
+    mirror, room = conj(pole), 1 - abs(pole) ** 2
+    scale = room / pole
+    # In w = b_a(z) the logarithm changes by 2 Re(slope w) + Re(twist w²) - bend |w|².
+    scaled = scale * first
+    slope, turned = scaled - mirror, scaled + mirror
+    twist = 2 * (scale * (scale * second) + mirror * mirror) - turned * turned
+    bend = 1 if variance is None else 1 - abs(scale) ** 2 * variance
+    # Where that has no maximum close by, more bend shortens the step.
+    twisted = abs(twist)
+    least = twisted + abs(slope) / _MAX_STEP + 1e-9
+    bend = (bend + least + abs(bend - least)) / 2
+    step = (bend * conj(slope) + conj(twist) * slope) / (bend * bend - twisted * twisted)
+    return (pole + step) / (1 + mirror * step), room * squared, abs(step), abs(slope * step)
 
 
 def _grid(n_terms: int) -> _Grid:

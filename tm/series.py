@@ -4,12 +4,18 @@ Inside the decomposition, arrays are ``(n_groups, n_channels, length)``. The cha
 share their poles, and groups are independent.
 """
 
+import cmath
 import math
 from typing import Any
 
+import numpy as np
+
 from hardy.arrays import Array, as_complex_array, check_finite, fft_module, is_complex
-from tm.primitives import namespace, on_host, shift
+from tm.primitives import namespace, shift
 from tm.rational import check_poles, kernel_scale
+
+OFF_ORIGIN = 1e-100
+"""Added to a point so that it has a logarithm."""
 
 
 def backward_shift(taylor: Any, poles: Any) -> tuple[Array, Array]:
@@ -31,7 +37,7 @@ def backward_shift(taylor: Any, poles: Any) -> tuple[Array, Array]:
     Examples
     --------
     >>> coefficient, remainder = backward_shift([1, 2, 3], 0)  # the ordinary shift
-    >>> float(coefficient.real), remainder.real
+    >>> float(coefficient.real), remainder.real + 0
     (1.0, array([2., 3., 0.]))
     """
     taylor = as_complex_array(taylor, "taylor", like=poles)
@@ -67,15 +73,6 @@ def hardy_series(signals: Array) -> Array:
     return taylor
 
 
-def total_energy(taylor: Array) -> Array:
-    """Return the squared Hardy norm of each group, as ``(n_groups, 1, 1)``."""
-    xp = namespace(taylor)
-    flat = xp.reshape(taylor, (taylor.shape[0], -1))
-    if on_host(taylor):
-        return xp.vecdot(flat, flat).real[:, None, None]
-    return xp.sum(abs(flat) ** 2, axis=-1)[:, None, None]
-
-
 class Derivatives:
     """Evaluates f(a), a f'(a) and a² f''(a) / 2 for series from `hardy_series`.
 
@@ -88,7 +85,7 @@ class Derivatives:
         degree = xp.astype(xp.arange(taylor.shape[-1], device=taylor.device), taylor.dtype)
         ones = xp.ones_like(degree)
         self.factors = xp.stack([ones, degree, degree * (degree - 1) / 2])[:, None, :]
-        self.exponents = xp.concat([degree[: self.width], degree[:: self.width]])[:, None]
+        self.exponents = xp.concat([degree[: self.width], degree[:: self.width]])
 
     def tabulate(self, taylor: Array) -> Array:
         """Prepare a series for any number of calls to `at`."""
@@ -96,12 +93,18 @@ class Derivatives:
             taylor[:, None, ...] * self.factors, (taylor.shape[0], -1, self.width)
         )
 
-    def at(self, table: Array, log_point: Any) -> Array:
-        """Return ``(n_groups, 3 * n_channels, 1)``: the values, then each scaled derivative."""
-        powers = self.xp.exp(self.exponents * log_point)
-        rows = table @ powers[..., : self.width, :]
-        rows = self.xp.reshape(rows, (table.shape[0], -1, self.n_rows))
-        return rows @ powers[..., self.width :, :]
+    def at(self, table: Array, points: Array) -> Array:
+        """Evaluate at ``(n_groups, 1, n_points)``, as ``(n_groups, 3, n_channels, n_points)``."""
+        xp, (n_groups, _, n_points) = self.xp, points.shape
+        powers = xp.exp(self.exponents[:, None] * xp.log(points))
+        rows = xp.reshape(table @ powers[:, : self.width, :], (n_groups, -1, self.n_rows, n_points))
+        values = xp.sum(rows * powers[:, None, self.width :, :], axis=2)
+        return xp.reshape(values, (n_groups, 3, -1, n_points))
+
+    def at_number(self, table: np.ndarray, point: complex) -> np.ndarray:
+        """Evaluate one group's NumPy table at one point, giving ``(3 * n_channels,)``."""
+        powers = np.exp(self.exponents * cmath.log(point))
+        return table.dot(powers[: self.width]).reshape(-1, self.n_rows).dot(powers[self.width :])
 
 
 def _blocks(n_terms: int) -> tuple[int, int]:

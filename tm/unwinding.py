@@ -3,9 +3,9 @@
 import math
 
 from hardy.arrays import Array
-from tm.primitives import TINY, namespace, shift
-from tm.selection import OFF_ORIGIN, PoleSearch
-from tm.series import total_energy
+from tm.primitives import TINY, namespace, shift, total_energy
+from tm.selection import PoleSearch
+from tm.series import OFF_ORIGIN
 
 _TERMS_PER_ZERO = 6
 _MIN_TERMS = 24
@@ -29,7 +29,7 @@ def divide_inner_factor(
     if not n_zeros:
         return taylor, delays, zeros
     energy = total_energy(taylor)
-    center = xp.zeros_like(taylor[:, :1, :1]) + search.best_pole(taylor, energy)
+    center = search.best_pole(taylor, energy)
     guesses = _nearest_zeros(taylor, center, max(_MIN_TERMS, _TERMS_PER_ZERO * n_zeros))
     for slot in range(n_zeros):
         zero = _polish(taylor, guesses[..., slot : slot + 1], search)
@@ -82,12 +82,11 @@ def _nearest_zeros(taylor: Array, center: Array, degree: int) -> Array:
 
 def _polish(taylor: Array, zero: Array, search: PoleSearch) -> Array:
     """Take Gauss-Newton steps toward a zero, none going more than half way to the circle."""
-    xp, n_channels = namespace(taylor), taylor.shape[1]
-    table = search.derivatives.tabulate(taylor)
+    xp, table = namespace(taylor), search.derivatives.tabulate(taylor)
     for _ in range(_NEWTON_STEPS):
         point = zero + OFF_ORIGIN
-        values = search.derivatives.at(table, xp.log(point))
-        value, slope = values[:, :n_channels, :], values[:, n_channels : 2 * n_channels, :] / point
+        values = search.derivatives.at(table, point)
+        value, slope = values[:, 0, ...], values[:, 1, ...] / point
         step = (xp.conj(slope).mT @ value) / (total_energy(slope) + 1e-200)
         room = (1 - abs(zero)) / 2
         zero = zero - step * (room / xp.maximum(abs(step), room))
