@@ -1,6 +1,7 @@
 """Realistic mistakes, each a stand-in for one public function, for the checks to catch."""
 
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -263,7 +264,8 @@ def poles_left_on_a_fine_search_grid(true, x, n_modes, **options):
 
 @fault(tm, "decompose", caught_by="stochastic-selection")
 def shared_poles_from_the_mean_signal(true, x, n_modes, **options):
-    return with_poles(x, true(x.mean(axis=0), n_modes, periodic=True, refit=False).poles)
+    poles = true(x.mean(axis=0), n_modes, periodic=True, refit=False).poles
+    return SimpleNamespace(poles=poles, coefficients=with_poles(x, poles).coefficients)
 
 
 @fault(tm, "decompose", caught_by="convergence")

@@ -15,6 +15,10 @@ from validation.quadrature import rational_rule
 from validation.subject import Subject
 from validation.tolerances import mean_norm, norm
 
+# `tm.decompose` stops as "exact" at a relative error of 1e-12 on the samples. These are the
+# real part of the remainder, which may hold as little as half of its energy.
+_EXACT = 2**0.5 * 1e-12
+
 
 @st.composite
 def _close_peaks(draw: st.DrawFn, n_samples: int) -> Values:
@@ -146,12 +150,16 @@ def _decompose(subject: Subject, x: Values, n_modes: int, taylor: Values | None 
 
 
 def _selection_claims(run: _Run, n_modes: int) -> Iterator[Claim]:
-    """Compare each pole with the best one; stopping early counts as capturing nothing."""
+    """Compare each pole with the best one, and see that an early stop left nothing to capture."""
     for k, remainder in enumerate(run.remainders[:n_modes]):
         signals = np.atleast_2d(remainder)
-        chosen = dense_search.energy(signals, run.poles[k : k + 1]).sum()
-        shortfall = np.sqrt(dense_search.best_energy(signals)) - np.sqrt(chosen)
-        yield equal("no pole is better", np.maximum(shortfall, 0), 0, run.error)
+        best = np.sqrt(dense_search.best_energy(signals))
+        if k == len(run.poles):
+            limit = run.error + _EXACT * norm(run.remainders[0])
+            yield equal("an early stop leaves nothing", best, 0, limit)
+        else:
+            shortfall = best - np.sqrt(dense_search.energy(signals, run.poles[k : k + 1])).item()
+            yield equal("no pole is better", np.maximum(shortfall, 0), 0, run.error)
 
 
 def _pad(distances: Values, length: int) -> Values:
