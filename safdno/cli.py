@@ -29,6 +29,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         help="Adaptive Fourier decomposition of signals, and the neural operator built on it.",
         version=_version,
         result_action="return_value",
+        suppress_keyboard_interrupt=False,
     )
     for name, summary in COMMANDS.items():
         app.command(f"safdno.commands.{name}:{name}", name=name, help=summary)
