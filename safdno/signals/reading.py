@@ -119,6 +119,8 @@ def read_signal(
         raise ValueError(f"Cannot read {path}: {error}") from None
     except Exception as error:  # on a damaged file, the formats' libraries raise any type
         cause = f"{type(error).__name__}: {str(error)[:200]}"
+        if reader is read_table and isinstance(error, UnicodeError):
+            cause = "wrong encoding: save it as UTF-8, or pass --encoding, such as cp1252 or utf-16"
         raise ValueError(f"Cannot read {path} as a {path.suffix} file ({cause}).") from error
     if not signal.samples.size:
         raise ValueError(f"Cannot read {path}: it holds no samples.")

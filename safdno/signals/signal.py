@@ -31,6 +31,11 @@ class TimeAxis:
         """The unit of `rate` and of frequencies, as a label."""
         return "Hz" if self.unit == "s" else f"cycles per {self.unit}"
 
+    @property
+    def label(self) -> str:
+        """A title for an axis or a column of these times."""
+        return "sample" if self.unit == "sample" else f"time ({self.unit})"
+
     def times(self, indices: np.ndarray) -> np.ndarray:
         """Return the times of the samples with these indices."""
         return self.start + indices / self.rate

@@ -16,7 +16,7 @@ Row = tuple[int, list[str]]  # the number of its last line, and its cells
 
 _COMMENT = re.compile(r"\s*(#(?!N/A|[A-Za-z/0]+[!?])|```)")
 _UNIT = re.compile(
-    r"|-+|[(\[].*[)\]]|[kmµμun�]?(V|A|s|m|g|Hz|Pa|N|T|W)|sec(onds?)?|[Vv]olts?|min|h|%|.?[CFK]|ppmv?"
+    r"|-+|[(\[].*[)\]]|[kmµμun]?(V|A|s|m|g|Hz|Pa|N|T|W)|sec(onds?)?|[Vv]olts?|min|h|%|.?[CFK]|ppmv?"
     r"|mmHg|bpm|dB|m/s.{0,2}|counts?|a\.u\.|NU|units?|h*:?m+:ss.*"
 )
 _GARBLED = re.compile(r"\W*\d[\W\d]*")
@@ -55,11 +55,6 @@ def split_rows(
 
 def find_layout(lines: list[str], first_line: int, decimal: str | None) -> TableLayout:
     """Infer the layout from the first `lines`, of which the first has the number `first_line`."""
-    if any("\0" in line for line in lines):
-        raise ContentError(
-            "it is not text in the expected encoding. Save it as UTF-8, or pass --encoding "
-            "(utf-16 for a spreadsheet's 'Unicode text')."
-        )
     delimiter = _find_delimiter(lines, decimal)
     rows = [row for row in split_rows(lines, delimiter, first_line) if any(row[1])]
     body = [cells for _, cells in rows if any(map(_is_value, cells))]

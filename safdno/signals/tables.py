@@ -36,7 +36,7 @@ _SUMMARY_LABEL = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNOREC
 
 def read_table(path: Path, options: ReadOptions) -> Signal:
     """Read the numeric columns of a table, taking the sampling rate from its time column."""
-    with path.open(encoding=options.encoding, errors="replace") as file:
+    with path.open(encoding=options.encoding) as file:
         for _ in itertools.islice(file, options.skip_lines):
             pass
         head = file.readlines(_HEAD_CHARACTERS) + list(itertools.islice(file, 8))

@@ -158,11 +158,12 @@ def test_ambiguous_or_faulty_tables_name_the_cause(read, text, cause):
         read(text)
 
 
-def test_other_encodings_are_named_or_harmless(read):
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_another_encoding_must_be_named(read, encoding):
+    text = CLEAN.replace("level", "°C")
     with pytest.raises(ValueError, match="--encoding"):
-        read(CLEAN, "utf-16")
-    assert read(CLEAN, "utf-16", encoding="utf-16").names == ("flow", "level")
-    np.testing.assert_array_equal(read(CLEAN.replace("level", "°C"), "cp1252").samples, VALUES.T)
+        read(text, encoding)
+    assert read(text, encoding, encoding=encoding).names == ("flow", "°C")
 
 
 def test_columns_are_chosen_by_name_in_any_case_or_by_position(read):

@@ -1,0 +1,258 @@
+"""Pictures of a decomposition. Each function returns a matplotlib figure.
+
+`names` label the channels, and `time` is a `TimeAxis` for a signal that is not timed in seconds
+from zero. Of many channels, the first few are drawn; of a complex signal, the real part.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+import hardy
+from hardy.arrays import Array, to_numpy
+from safdno.figures import draw_poles, label, new_figure
+from safdno.signals.signal import TimeAxis
+from safdno.signals.summary import count_terms
+from tm import Decomposition, ProductDecomposition, Recording
+
+_MOST_ROWS, _MOST_COLUMNS, _MOST_MODES = 12, 3, 10
+_PIXELS = 2000
+_FAINTEST = 1e-4
+_MOST_COMPONENT_VALUES = 2**25
+
+
+def reconstruction(
+    x: Any,
+    result: Decomposition | Recording,
+    *,
+    names: Sequence[str] = (),
+    time: TimeAxis | None = None,
+) -> Figure:
+    """Draw each channel with its reconstruction; of a recording, the first two windows."""
+    time = time or _time_axis(result)
+    fitted = _channels(result.reconstruct(**_excerpt(result)), result.axis)
+    signals = _channels(x, result.axis)[:, : fitted.shape[-1]]
+    figure, axes = _panels(len(signals), "Signal and reconstruction", row_height=1.5)
+    errors = np.ravel(to_numpy(result.relative_error))
+    for index, ax in enumerate(axes):
+        _draw_line(ax, signals[index], time, color="0.65", linewidth=1.6, label="signal")
+        _draw_line(ax, fitted[index], time, color="C3", linewidth=0.8, label="reconstruction")
+        title = f"{_name(names, index)}: relative error {errors[index]:.3g}"
+        ax.set_title(title, loc="left", fontsize="medium")
+    axes[-1].set_xlabel(time.label)
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower right", ncols=2)
+    return figure
+
+
+def components(
+    result: Decomposition | Recording, *, names: Sequence[str] = (), time: TimeAxis | None = None
+) -> Figure:
+    """Draw the first modes one above the other, then the sum of the others and the trend."""
+    time, excerpt = time or _time_axis(result), _excerpt(result)
+    coarsening = 1 + math.prod(result.shape) * result.n_modes // _MOST_COMPONENT_VALUES
+    if isinstance(result, Decomposition) and coarsening > 1:
+        excerpt = {"n_samples": max(result.n_samples // coarsening, 1)}
+        time = replace(time, rate=time.rate * excerpt["n_samples"] / result.n_samples)
+    trends = _channels(result.trend(**excerpt), result.axis)
+    modes = np.moveaxis(
+        to_numpy(result.components(**excerpt)), result.axis + np.arange(2), (-2, -1)
+    )
+    modes = modes.reshape(len(trends), *modes.shape[-2:])
+    rows = {f"mode {k + 1}": modes[:, k] for k in range(min(modes.shape[1], _MOST_MODES))}
+    if modes.shape[1] > _MOST_MODES:
+        rows[f"{_MOST_MODES + 1} to {modes.shape[1]}"] = modes[:, _MOST_MODES:].sum(axis=1)
+    rows["trend"] = trends
+    n_columns = min(len(trends), _MOST_COLUMNS)
+    width, height = 5 + 4 * n_columns, 1.4 + 0.65 * len(rows)
+    figure = new_figure(width, height)
+    figure.set_layout_engine(None)  # placing so many panels automatically takes seconds
+    figure.subplots_adjust(1.6 / width, 0.6 / height, 1 - 0.2 / width, 1 - 0.8 / height, 0.18, 0.3)
+    figure.suptitle(_heading("Components", n_columns, len(trends)), y=1 - 0.15 / height)
+    grid = figure.subplots(len(rows), n_columns, squeeze=False)
+    for ax in grid[:-1].flat:
+        ax.set_xticks([])
+    for index, column in enumerate(grid.T):
+        for ax, values in zip(column, rows.values(), strict=True):
+            _draw_line(ax, values[index], time, linewidth=0.7)
+            ax.yaxis.set_major_locator(MaxNLocator(2))
+            ax.yaxis.set_major_formatter("{x:.4g}")
+            ax.tick_params(labelsize="small")
+        column[0].set_title(_name(names, index))
+        column[-1].set_xlabel(time.label)
+    for ax, title in zip(grid[:, 0], rows, strict=True):
+        figure.text(0.1 / width, ax.get_position().intervaly.mean(), title, va="center")
+    return figure
+
+
+def poles(result: Decomposition | ProductDecomposition, *, names: Sequence[str] = ()) -> Figure:
+    """Draw the poles in the unit disk, colored by the order in which they were chosen."""
+    if isinstance(result, ProductDecomposition):
+        sets = [np.atleast_2d(to_numpy(each))[0].ravel() for each in result.poles]
+        titles = [f"axis {index + 1}" for index in range(len(sets))]
+    elif result.poles.ndim < result.coefficients.ndim:
+        sets, titles = [to_numpy(result.poles)], ["all channels"]
+    else:
+        counts = np.ravel(to_numpy(result.mode_counts))
+        padded = to_numpy(result.poles).reshape(len(counts), result.n_modes)
+        sets = [row[:count] for row, count in zip(padded, counts, strict=True)]
+        titles = [_name(names, index) for index in range(len(sets))]
+    figure, axes = _panels(len(sets), "Poles in the unit disk")
+    most = max(2, *(each.size for each in sets))
+    for ax, each, title in zip(axes, sets, titles, strict=False):
+        dots = draw_poles(ax, each, c=1 + np.arange(each.size), vmin=1, vmax=most, zorder=3)
+        ax.set_title(title)
+    figure.colorbar(dots, ax=axes, label="mode", shrink=0.8, ticks=MaxNLocator(integer=True))
+    return figure
+
+
+def errors(
+    x: Any, result: Decomposition | ProductDecomposition, *, names: Sequence[str] = ()
+) -> Figure:
+    """Draw the error after each mode, beside that of as many of the largest Fourier terms."""
+    ours = to_numpy(result.errors)
+    ours = ours.reshape(np.size(to_numpy(result.relative_error)), ours.shape[-1])
+    counts = 1 + np.arange(ours.shape[-1])
+    terms = np.array([count_terms(result, count) for count in counts], dtype=int)
+    axis = result.axes if isinstance(result, ProductDecomposition) else result.axis
+    fourier = hardy.fourier_errors(x, terms.max(initial=1), axis).reshape(len(ours), -1)
+    figure, axes = _panels(len(ours), "Error against the number of modes")
+    for index, ax in enumerate(axes):
+        for values, style, name in [
+            (ours[index], "C3.-", "adaptive modes"),
+            (fourier[index, terms - 1], "C0--", "as many of the largest Fourier terms"),
+        ]:
+            ax.plot(counts, np.maximum(values, 1e-16), style, label=name)
+        ax.set(title=_name(names, index), xlabel="modes", xlim=(0, len(counts) + 1))
+        is_steep = len(counts) and min(ours[index, -1], fourier[index, -1]) < ours[index, 0] / 30
+        ax.set(**{"yscale": "log"} if is_steep else {"ylim": (0, None)})
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+        ax.grid(color="0.92")
+    axes[0].set_ylabel("relative error")
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
+    return figure
+
+
+def time_frequency(
+    result: Decomposition, *, names: Sequence[str] = (), time: TimeAxis | None = None
+) -> Figure:
+    """Draw the power of the modes along their instantaneous frequencies."""
+    time = time or _time_axis(result)
+    weights = result.expansion.weights  # scaled, so that their squares stay in range
+    scaled = result.expansion._replace(weights=weights / (abs(to_numpy(weights)).max() or 1))
+    _, frequencies, power = replace(result, expansion=scaled).time_frequency(n_frequencies=512)
+    power = power.reshape(-1, *power.shape[-2:])
+    relative = power / np.maximum(power.max(axis=(1, 2), keepdims=True), np.finfo(float).tiny)
+    # Show the band that holds visible power, in at most about 100 rows so that dots show.
+    (visible,) = np.nonzero(relative[:_MOST_COLUMNS].max(axis=(0, 2)) > 10 * _FAINTEST)
+    low = 0 if frequencies[0] > 0 else max(visible.min(initial=256) - 16, 0)
+    high = min(visible.max(initial=low) + 16, len(frequencies))
+    pooled = np.maximum.reduceat(relative[:, :high], range(low, high, 1 + (high - low) // 100), 1)
+    step = frequencies[1] - frequencies[0]
+    band = (
+        (frequencies[0] + step * (np.array([low, high]) - 0.5)) * time.rate / result.sampling_rate
+    )
+    extent = (*time.times(np.array([0, result.n_samples])), *band)
+    figure, axes = _panels(len(power), "Time and frequency", row_height=2.6, most=_MOST_COLUMNS)
+    for index, ax in enumerate(axes):
+        decibels = 10 * np.log10(np.maximum(pooled[index], _FAINTEST))
+        picture = ax.imshow(decibels, "cubehelix_r", origin="lower", extent=extent)
+        picture.set_clim(10 * np.log10(_FAINTEST), 0)
+        ax.set(aspect="auto", ylabel=f"frequency ({time.frequency_unit})")
+        ax.set_title(_name(names, index), loc="left", fontsize="medium")
+    axes[-1].set_xlabel(time.label)
+    figure.colorbar(picture, ax=axes, label="power (dB)")
+    return figure
+
+
+def window_errors(
+    result: Recording, *, names: Sequence[str] = (), time: TimeAxis | None = None
+) -> Figure:
+    """Draw the error of each window of a recording, which shows where it needs more modes."""
+    time, windows = time or _time_axis(result), result.windows
+    middles = time.times((windows["start"] + windows["stop"]) / 2)
+    figure, axes = _panels(result.relative_error.size, "Error of each window", row_height=1.5)
+    for index, ax in enumerate(axes):
+        own = windows["channel"] == index
+        ax.plot(middles[own], result.window_errors[own], ".", markersize=3)
+        ax.set(ylabel="relative error", ylim=(0, None))
+        ax.set_title(_name(names, index), loc="left", fontsize="medium")
+    axes[-1].set_xlabel(time.label)
+    return figure
+
+
+def image(x: Any, result: ProductDecomposition) -> Figure:
+    """Draw a gray or color image, its reconstruction and their difference."""
+    original, fitted = (
+        np.moveaxis(to_numpy(each).real.astype(float), result.axes, (0, 1))
+        for each in (x, result.reconstruct())
+    )
+    low, span = original.min(), np.ptp(original) or 1
+    panels = {
+        "image": (original - low) / span,
+        "reconstruction": (fitted - low) / span,
+        "difference (gray is none)": 0.5 + (original - fitted) / span,
+    }
+    figure = new_figure(12, 4.4)
+    for ax, (title, values) in zip(figure.subplots(1, 3), panels.items(), strict=True):
+        values = values.reshape(*values.shape[:2], -1).clip(0, 1)
+        is_color = values.shape[-1] in (3, 4)
+        ax.imshow(values[..., :3] if is_color else values[..., 0], "gray", vmin=0, vmax=1)
+        ax.set(title=title, xticks=(), yticks=())
+    return figure
+
+
+def _panels(
+    n_channels: int, heading: str, *, row_height: float | None = None, most: int = _MOST_ROWS
+) -> tuple[Figure, list[Axes]]:
+    """Make a panel for each channel: wide ones in rows of `row_height`, or else square ones."""
+    n_shown = min(n_channels, most)
+    n_columns = 1 if row_height else min(n_shown, 4)
+    n_rows = -(-n_shown // n_columns)
+    figure = new_figure(
+        10 if row_height else 2.4 + 3.2 * n_columns, 1.6 + (row_height or 3) * n_rows
+    )
+    figure.suptitle(_heading(heading, n_shown, n_channels))
+    axes = list(figure.subplots(n_rows, n_columns, sharex=bool(row_height), squeeze=False).flat)
+    for spare in axes[n_shown:]:
+        spare.remove()
+    return figure, axes[:n_shown]
+
+
+def _draw_line(ax: Axes, values: np.ndarray, time: TimeAxis, **style: Any) -> None:
+    indices, values = np.arange(len(values)), values.real
+    if len(values) > 4 * _PIXELS:  # the extremes of each pixel's samples look the same
+        starts = indices[:: len(values) // _PIXELS]
+        extremes = [extreme.reduceat(values, starts) for extreme in (np.fmin, np.fmax)]
+        indices, values = np.repeat(starts, 2), np.ravel(extremes, order="F")
+    ax.plot(time.times(indices), values, **style)
+    ax.margins(x=0)
+
+
+def _channels(x: Array, axis: int) -> np.ndarray:
+    rows = np.moveaxis(to_numpy(x), axis, -1)
+    return rows.reshape(-1, rows.shape[-1])
+
+
+def _excerpt(result: Decomposition | Recording) -> dict[str, Any]:
+    if not isinstance(result, Recording):
+        return {}
+    return {"stop": result.windows["stop"][:2].max() / result.sampling_rate}
+
+
+def _time_axis(result: Decomposition | Recording) -> TimeAxis:
+    return TimeAxis() if result.sampling_rate == 1 else TimeAxis(result.sampling_rate, "s")
+
+
+def _heading(text: str, n_shown: int, n_channels: int) -> str:
+    return text if n_shown == n_channels else f"{text}: first {n_shown} of {n_channels} channels"
+
+
+def _name(names: Sequence[str], index: int) -> str:
+    name = names[index][:60] if len(names) else str(index + 1)
+    return f"channel {name}" if name.isdecimal() else label(name)
