@@ -265,7 +265,10 @@ def poles_left_on_a_fine_search_grid(true, x, n_modes, **options):
 @fault(tm, "decompose", caught_by="stochastic-selection")
 def shared_poles_from_the_mean_signal(true, x, n_modes, **options):
     poles = true(x.mean(axis=0), n_modes, periodic=True, refit=False).poles
-    return SimpleNamespace(poles=poles, coefficients=with_poles(x, poles).coefficients)
+    each = with_poles(x, poles)
+    return SimpleNamespace(
+        poles=poles, coefficients=each.coefficients, reconstruct=each.reconstruct
+    )
 
 
 @fault(tm, "decompose", caught_by="convergence")

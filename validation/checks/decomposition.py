@@ -15,9 +15,7 @@ from validation.quadrature import rational_rule
 from validation.subject import Subject
 from validation.tolerances import mean_norm, norm
 
-# `tm.decompose` stops as "exact" at a relative error of 1e-12 on the samples. These are the
-# real part of the remainder, which may hold as little as half of its energy.
-_EXACT = 2**0.5 * 1e-12
+_EXACT = 1e-12  # the relative error at which `tm.decompose` stops as "exact"
 
 
 @st.composite
@@ -75,13 +73,13 @@ class _Run(NamedTuple):
 @check("Eq. 10", _one_signal)
 def maximal_selection(subject: Subject, x: Values, n_modes: int) -> Iterator[Claim]:
     """Each pole captures as much energy as the best of an independent dense search."""
-    yield from _selection_claims(_decompose(subject, x, n_modes), n_modes)
+    yield from _selection_claims(subject, x, n_modes)
 
 
 @check("Eq. 11", _ensembles)
 def stochastic_selection(subject: Subject, x: Values, n_modes: int) -> Iterator[Claim]:
     """Each shared pole captures as much mean energy as the best of a dense search."""
-    yield from _selection_claims(_decompose(subject, x, n_modes), n_modes)
+    yield from _selection_claims(subject, x, n_modes)
 
 
 @check("Appendix A.4", _ensembles)
@@ -116,9 +114,7 @@ def convergence(subject: Subject, x: Values, n_modes: int) -> Iterator[Claim]:
     yield at_most("|f - S_n f| <= q^n |f|", distances[1:], limits + run.error)
     if len(run.poles):
         yield equal("c_k = <f, B_k>", run.coefficients, run.expected, run.error)
-        errors = tolerances.at_points(subject, literal.circle(len(x)), run.poles)
-        slack = run.error + mean_norm(abs(run.coefficients) @ errors, x.shape)
-        missed = mean_norm(x - subject.get(run.result.reconstruct()), x.shape)
+        missed, slack = _missed_on_samples(subject, x, run)
         yield at_most("error on the samples <= |f - S_n f|", missed, distances[-1] + slack)
 
 
@@ -149,17 +145,26 @@ def _decompose(subject: Subject, x: Values, n_modes: int, taylor: Values | None 
     return _Run(result, poles, coefficients, expected, remainders, relative * norm(taylor))
 
 
-def _selection_claims(run: _Run, n_modes: int) -> Iterator[Claim]:
-    """Compare each pole with the best one, and see that an early stop left nothing to capture."""
-    for k, remainder in enumerate(run.remainders[:n_modes]):
+def _selection_claims(subject: Subject, x: Values, n_modes: int) -> Iterator[Claim]:
+    """Compare each pole with the best one. Only a perfect fit may have fewer than `n_modes`."""
+    run = _decompose(subject, x, n_modes)
+    for pole, remainder in zip(run.poles[:, None], run.remainders, strict=False):
         signals = np.atleast_2d(remainder)
-        best = np.sqrt(dense_search.best_energy(signals))
-        if k == len(run.poles):
-            limit = run.error + _EXACT * norm(run.remainders[0])
-            yield equal("an early stop leaves nothing", best, 0, limit)
-        else:
-            shortfall = best - np.sqrt(dense_search.energy(signals, run.poles[k : k + 1])).item()
-            yield equal("no pole is better", np.maximum(shortfall, 0), 0, run.error)
+        chosen = dense_search.energy(signals, pole).item()
+        shortfall = np.sqrt(dense_search.best_energy(signals)) - np.sqrt(chosen)
+        yield equal("no pole is better", np.maximum(shortfall, 0), 0, run.error)
+    if len(run.poles) < n_modes:
+        missed, slack = _missed_on_samples(subject, x, run)
+        limit = _EXACT * mean_norm(x, x.shape[-1:]) + slack
+        yield at_most("error after an early stop <= 1e-12 |f|", missed, limit)
+
+
+def _missed_on_samples(subject: Subject, x: Values, run: _Run) -> tuple[float, float]:
+    """Return the norm of the reconstruction's error, and what rounding can add to it."""
+    grid = x.shape[-1:]
+    errors = tolerances.at_points(subject, literal.circle(*grid), run.poles)
+    slack = run.error + mean_norm(abs(run.coefficients) @ errors, grid)
+    return mean_norm(x - subject.get(run.result.reconstruct()), grid), slack
 
 
 def _pad(distances: Values, length: int) -> Values:
