@@ -1,15 +1,23 @@
 """What the machine offers: bfloat16 products, and a compiler."""
 
+import contextlib
+import functools
 import importlib.util
 import os
 import shutil
 import sysconfig
+import warnings
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Literal
+from typing import Literal, ParamSpec, TypeVar
 
 import torch
 
 Precision = Literal["auto", "float32", "bfloat16"]
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+_is_fusing = False
 
 
 def uses_bfloat16(precision: Precision, parameter: torch.Tensor) -> bool:
@@ -33,3 +41,33 @@ def can_compile(device: torch.device) -> bool:
         device.type == "cuda" and importlib.util.find_spec("triton") is not None
     )
     return has_headers and has_compiler and has_backend
+
+
+def fusible(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """Mark a function to be compiled within `fusing`.
+
+    One layer's code serves every layer and every step of a rollout, so this takes seconds where
+    compiling the whole model takes minutes.
+    """
+    compiled = functools.cache(lambda: torch.compile(function, dynamic=False))
+
+    @functools.wraps(function)
+    def call(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Result:
+        if torch.compiler.is_compiling() or not _is_fusing:
+            return function(*arguments, **options)
+        return compiled()(*arguments, **options)
+
+    return call
+
+
+@contextlib.contextmanager
+def fusing(enabled: bool = True) -> Iterator[None]:
+    """Run SAFDNO's layers as compiled code, which is made at the first call with each shape."""
+    global _is_fusing
+    before, _is_fusing = _is_fusing, enabled
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module=r"torch\.(_dynamo|_inductor|jit|_subclasses)")
+            yield
+    finally:
+        _is_fusing = before

@@ -11,7 +11,7 @@ MAX_LAYERS = 256
 
 Convention = Literal["left", "nodes", "centers"]
 PoleKind = Literal["predicted", "attention", "learned", "zero"]
-FilterKind = Literal["gated", "conditioned", "static"]
+FilterKind = Literal["diagonal", "conditioned", "per-branch", "static"]
 LayerKind = Literal["residual", "basic", "augmented", "fourier"]
 
 
@@ -25,8 +25,13 @@ class ModelConfig:
         Poles on each of the one to three axes. With zero poles, 12 reach the frequencies ±11.
     in_channels, out_channels, hidden_channels, n_layers : int
     poles : {"predicted", "attention", "learned", "zero"}
-    filters : {"gated", "conditioned", "static"}
+        Drawn to the input's steepest features; from the paper's predictor in each layer
+        (Eqs. 12-15); the same for every input; or zero, which gives the Fourier basis.
+    filters : {"diagonal", "conditioned", "per-branch", "static"}
+        A number for each mode, branch and channel; the paper's matrices from a sine network that
+        sees the poles (Eq. 19); the same with a matrix for each branch; or stored matrices.
     layer : {"residual", "basic", "augmented", "fourier"}
+        The default; the paper's (Eq. 21); its layer for curved meshes (Eq. 22); or FNO's (Eq. 4).
     padding : float
         The share of its length by which each non-periodic axis is extended with zeros.
     grid : {"left", "nodes", "centers"}, or one for each axis
@@ -42,7 +47,7 @@ class ModelConfig:
     hidden_channels: int = 32
     n_layers: int = 4
     poles: PoleKind = "predicted"
-    filters: FilterKind = "gated"
+    filters: FilterKind = "diagonal"
     layer: LayerKind = "residual"
     padding: float = 0.25
     grid: Convention | tuple[Convention, ...] = "left"
@@ -97,6 +102,9 @@ PRESETS: dict[str, dict[str, Any]] = {
     "zero-poles": {"poles": "zero"},
     "learned-poles": {"poles": "learned"},
     "paper": _PAPER,
+    "paper-zero-poles": {**_PAPER, "poles": "zero"},
+    "paper-learned-poles": {**_PAPER, "poles": "learned"},
+    "paper-unlocked": {**_PAPER, "filters": "per-branch"},
     "paper-static-fourier-layer": {**_PAPER, "filters": "static", "layer": "fourier"},
     "paper-siren-fourier-layer": {**_PAPER, "layer": "fourier"},
 }

@@ -15,7 +15,7 @@ from operators import KernelOperator
 class LayerReport:
     """One layer's kernel operator on each of a batch of inputs.
 
-    The norm is that of the linear map with the poles and gains held fixed, as in Proposition 2.
+    The norm is that of the linear map with the poles and filters held fixed, as in Proposition 2.
     They depend on the input, so it is not a Lipschitz constant of the layer.
     """
 
@@ -47,7 +47,6 @@ def kernel_operators(model: SAFDNO, sample: torch.Tensor) -> list[KernelOperator
             [unbatched(poles, 1) for poles in layer.poles],
             unbatched(layer.filters, layer.per_branch + len(layer.grid) + 2),
             layer.grid,
-            gains=None if layer.gains is None else unbatched(layer.gains, len(layer.grid) + 1),
             conjugate_poles=layer.conjugate_poles,
             per_branch=layer.per_branch,
         )

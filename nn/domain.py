@@ -77,6 +77,15 @@ def coordinates(axes: Sequence[Axis], like: torch.Tensor) -> torch.Tensor:
     return torch.stack(mesh, dim=-1)
 
 
+def position_features(axes: Sequence[Axis], like: torch.Tensor) -> torch.Tensor:
+    """Describe every sample's position, with no jump where an axis wraps: ``(*grid, 2 n_dims)``."""
+    features = []
+    for axis, position in zip(axes, coordinates(axes, like).unbind(-1), strict=True):
+        angle = (2 if axis.periodic else 1) * math.pi * position
+        features += [angle.cos(), angle.sin()]
+    return torch.stack(features, dim=-1)
+
+
 def build_transform(
     poles: Sequence[torch.Tensor], axes: Sequence[Axis], *, conjugate_poles: bool
 ) -> GridTransform:

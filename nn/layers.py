@@ -10,10 +10,12 @@ from nn.domain import Axis, axes_of
 PAPER_EXPANSION = 4
 
 
-def perceptron(inputs: int, hidden: int, outputs: int) -> torch.nn.Sequential:
+def perceptron(
+    inputs: int, hidden: int, outputs: int, activation: type[torch.nn.Module] = torch.nn.GELU
+) -> torch.nn.Sequential:
     """Return the pointwise network W₂ φ(W₁ x + b₁) + b₂."""
     return torch.nn.Sequential(
-        torch.nn.Linear(inputs, hidden), torch.nn.GELU(), torch.nn.Linear(hidden, outputs)
+        torch.nn.Linear(inputs, hidden), activation(), torch.nn.Linear(hidden, outputs)
     )
 
 
@@ -30,8 +32,13 @@ class BasicUpdate(torch.nn.Module):
         return field + self.perceptron(mixed)
 
 
-class ResidualUpdate(BasicUpdate):
-    """Eq. 21 with the field added to the kernel's output."""
+class ResidualUpdate(torch.nn.Module):
+    """Eq. 21 with the field added to the kernel's output, and a cheaper pointwise network."""
+
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        width = config.hidden_channels
+        self.perceptron = perceptron(width, 2 * width, width, torch.nn.SiLU)
 
     def forward(self, field: torch.Tensor, mixed: torch.Tensor, _: Sequence[Axis]) -> torch.Tensor:
         """Return the next field; `mixed` is the kernel operator's output."""

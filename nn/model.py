@@ -6,13 +6,17 @@ from typing import Any, Self
 
 import torch
 
+from nn.acceleration import fusible
 from nn.attention_poles import AttentionPoles
 from nn.config import PRESETS, ModelConfig
-from nn.domain import axes_of, build_transform, coordinates
-from nn.filters import SirenFilters, StaticFilters
+from nn.diagonal_filters import DiagonalFilters
+from nn.domain import Axis, axes_of, build_transform, coordinates, position_features
 from nn.layers import PAPER_EXPANSION, UPDATES, perceptron
+from nn.matrix_filters import SirenFilters, StaticFilters
 from nn.normalization import Normalization
-from nn.poles import FixedPoles
+from nn.poles import FixedPoles, PeakPoles
+from operators import GridTransform
+from operators.filtering import apply_diagonal_filters, apply_filters, diagonal_filters
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +25,6 @@ class LayerOperator:
 
     poles: list[torch.Tensor]
     filters: torch.Tensor
-    gains: torch.Tensor | None
     grid: tuple[int, ...]  # with the padding
     conjugate_poles: bool
     per_branch: bool
@@ -63,19 +66,19 @@ class SAFDNO(torch.nn.Module):
             n_layers,
             **options,
         )
-        width = hidden_channels
+        width, n_dims = hidden_channels, config.n_dims
+        self.is_diagonal = config.filters == "diagonal"
+        self.per_branch = config.filters in ("diagonal", "per-branch")
         self.normalization = Normalization(in_channels, out_channels)
-        self.lift = torch.nn.Linear(in_channels + config.n_dims, width)
-        self.poles = torch.nn.ModuleList(
-            AttentionPoles(n_modes, width)
-            if config.poles in ("attention", "predicted")
-            else FixedPoles(n_modes, learned=config.poles == "learned")
-            for _ in range(n_layers)
-        )
-        kind = StaticFilters if config.filters == "static" else SirenFilters
-        self.filters = torch.nn.ModuleList(kind(n_modes, width) for _ in range(n_layers))
+        self.lift = torch.nn.Linear(in_channels + (2 if self.is_diagonal else 1) * n_dims, width)
+        self.poles = torch.nn.ModuleList(_pole_predictors(config))
+        self.filters: Any = _filter_networks(config)
         self.updates = torch.nn.ModuleList(UPDATES[config.layer](config) for _ in range(n_layers))
-        self.project = perceptron(width, PAPER_EXPANSION * width, out_channels)
+        self.project = (
+            perceptron(width, width, out_channels, torch.nn.SiLU)
+            if self.is_diagonal
+            else perceptron(width, PAPER_EXPANSION * width, out_channels)
+        )
 
     @classmethod
     def from_preset(cls, name: str, *arguments: Any, **options: Any) -> Self:
@@ -89,39 +92,46 @@ class SAFDNO(torch.nn.Module):
 
         `y` is not used: neuraloperator's ``Trainer`` passes the target along with the input.
         """
-        for _, field in self._run_layers(x):  # noqa: B007
+        for *_, field in self._run_layers(x):  # noqa: B007
             pass
-        with torch.autocast(x.device.type, enabled=False):
-            output = self.project(field.to(self.lift.weight.dtype))
-        return self.normalization.decode(output.movedim(-1, 1))
+        return self.normalization.decode(_project(self.project, field).movedim(-1, 1))
 
     def layer_poles(self, x: torch.Tensor) -> list[list[torch.Tensor]]:
         """Return each layer's poles for the inputs `x`: ``(batch, n_modes)`` for each axis."""
-        return [[each.expand(len(x), -1) for each in poles] for poles, _ in self._run_layers(x)]
+        return [[each.expand(len(x), -1) for each in poles] for poles, *_ in self._run_layers(x)]
 
     def layer_operators(self, x: torch.Tensor) -> list[LayerOperator]:
         """Return each layer's kernel operator for the inputs `x`."""
         grid = tuple(axis.period for axis in axes_of(self.config, x.shape[2:]))
-        filters: Any = self.filters
-        return [
-            LayerOperator(
-                poles, each.matrices(poles), None, grid, each.conjugate_poles, each.per_branch
-            )
-            for poles, each in zip(self.layer_poles(x), filters, strict=True)
-        ]
+        operators = []
+        for poles, weights, _ in self._run_layers(x):
+            if self.is_diagonal:
+                filters = torch.diag_embed(diagonal_filters(weights))
+            else:
+                filters = torch.complex(*weights.unbind(-3))
+                filters = filters if self.per_branch else filters[:, 0]
+            poles = [each.expand(len(x), -1) for each in poles]
+            operators.append(LayerOperator(poles, filters, grid, self.per_branch, self.per_branch))
+        return operators
 
-    def _run_layers(self, x: torch.Tensor) -> Iterator[tuple[list[torch.Tensor], torch.Tensor]]:
-        """Yield each layer's poles and output."""
+    def _run_layers(
+        self, x: torch.Tensor
+    ) -> Iterator[tuple[list[torch.Tensor], torch.Tensor, torch.Tensor]]:
+        """Yield each layer's poles, filters and output."""
         self._check_shape(x)
         axes = axes_of(self.config, x.shape[2:])
         x = self.normalization.encode(x.to(self.lift.weight.dtype)).movedim(1, -1)
-        positions = coordinates(axes, x).expand(*x.shape[:-1], -1)
-        field = self.lift(torch.cat([x, positions], dim=-1))
-        for predict, filters, update in zip(self.poles, self.filters, self.updates, strict=True):
-            poles = [a.to_grid_angles(p) for a, p in zip(axes, predict(field, axes), strict=True)]
-            transform = build_transform(poles, axes, conjugate_poles=False)
-            field = update(field, filters(field, poles, transform), axes)
-            yield poles, field
+        positions = (position_features if self.is_diagonal else coordinates)(axes, x)
+        field = self.lift(torch.cat([x, positions.expand(*x.shape[:-1], -1)], dim=-1))
+        multipliers = self.filters() if self.is_diagonal else None
+        for index, update in enumerate(self.updates):
+            if index < len(self.poles):
+                found = self.poles[index](field if self.config.poles == "attention" else x, axes)
+                poles = [axis.to_grid_angles(each) for axis, each in zip(axes, found, strict=True)]
+                transform = build_transform(poles, axes, conjugate_poles=self.per_branch)
+            weights = multipliers[index] if multipliers else self.filters[index](poles)
+            field = _layer(update, field, transform, weights, axes, self.is_diagonal)
+            yield poles, weights, field
 
     def _check_shape(self, x: torch.Tensor) -> None:
         config = self.config
@@ -132,3 +142,46 @@ class SAFDNO(torch.nn.Module):
             )
         if x.is_complex():
             raise ValueError("The model takes real fields; give each part a channel of its own.")
+
+
+@fusible
+def _layer(
+    update: torch.nn.Module,
+    field: torch.Tensor,
+    transform: GridTransform,
+    weights: torch.Tensor,
+    axes: list[Axis],
+    is_diagonal: bool,
+) -> torch.Tensor:
+    apply = apply_diagonal_filters if is_diagonal else apply_filters
+    return update(field, apply(transform, field, weights), axes)
+
+
+@fusible
+def _project(network: torch.nn.Sequential, field: torch.Tensor) -> torch.Tensor:
+    first, activation, last = network
+    hidden = activation(first(field))
+    with torch.autocast(field.device.type, enabled=False):  # bfloat16 has three digits
+        return last(hidden.to(last.weight.dtype))
+
+
+def _pole_predictors(config: ModelConfig) -> list[torch.nn.Module]:
+    """Return the paper's predictor for each layer, or else one that serves all the layers."""
+    n_modes = config.n_modes
+    if config.poles == "attention":
+        return [AttentionPoles(n_modes, config.hidden_channels) for _ in range(config.n_layers)]
+    if config.poles == "predicted":
+        return [PeakPoles(n_modes, config.in_channels)]
+    return [FixedPoles(n_modes, learned=config.poles == "learned")]
+
+
+def _filter_networks(config: ModelConfig) -> torch.nn.Module:
+    sizes = config.n_modes, config.hidden_channels
+    if config.filters == "diagonal":
+        return DiagonalFilters(*sizes, config.n_layers)
+    return torch.nn.ModuleList(
+        StaticFilters(*sizes)
+        if config.filters == "static"
+        else SirenFilters(*sizes, per_branch=config.filters == "per-branch")
+        for _ in range(config.n_layers)
+    )

@@ -7,11 +7,12 @@ from typing import Any, Literal
 import torch
 from torch.nn.parallel import DistributedDataParallel
 
-from nn.acceleration import Precision, can_compile, uses_bfloat16
+from nn.acceleration import Precision, can_compile, fusing, uses_bfloat16
 from nn.cuda_graphs import Graphed
+from nn.model import SAFDNO
 from nn.optimizer import MuonAdamW
 
-STEPS_WORTH_COMPILING = 5000  # compiling takes about a minute
+STEPS_WORTH_COMPILING = 2000  # compiling takes about half a minute
 
 
 class TrainingStep:
@@ -34,6 +35,8 @@ class TrainingStep:
         ``"auto"`` compiles if `n_steps` repays it and the machine has a compiler.
     n_steps : int, optional
         How many steps will be taken.
+    graphs : bool
+        Whether to use CUDA graphs on a GPU.
     """
 
     def __init__(
@@ -45,6 +48,7 @@ class TrainingStep:
         precision: Precision = "auto",
         compile: bool | Literal["auto"] = "auto",
         n_steps: int | None = None,
+        graphs: bool = True,
     ) -> None:
         self.objective, self.optimizer, self.clip_norm = objective, optimizer, clip_norm
         self.parameters = [each for group in optimizer.param_groups for each in group["params"]]
@@ -52,14 +56,15 @@ class TrainingStep:
         self.bfloat16 = uses_bfloat16(precision, self.parameters[0])
         if compile == "auto":
             compile = (n_steps or 0) >= STEPS_WORTH_COMPILING and can_compile(self.device)
-        self.is_compiled = compile
+        is_ours = any(isinstance(each, SAFDNO) for each in objective.modules())
+        self.is_fused = compile and is_ours
         self.loss: Callable[..., torch.Tensor] = (
-            torch.compile(objective, dynamic=False) if compile else objective
+            torch.compile(objective, dynamic=False) if compile and not is_ours else objective
         )
         self.is_distributed = isinstance(objective, DistributedDataParallel)
         self.is_accumulating = False
         self.graphed: Graphed | None = None
-        if self.device.type == "cuda" and isinstance(optimizer, MuonAdamW):
+        if graphs and self.device.type == "cuda" and isinstance(optimizer, MuonAdamW):
             self.graphed = None if self.is_distributed else Graphed(self._step_at_device_rate)
             self.rate = torch.tensor(float(optimizer.param_groups[0]["lr"]), device=self.device)
 
@@ -83,7 +88,7 @@ class TrainingStep:
     def _step(self, batch: tuple[Any, ...], weight: float, update: bool) -> torch.Tensor:
         objective: Any = self.objective
         alone = self.is_distributed and not update
-        with objective.no_sync() if alone else contextlib.nullcontext():
+        with objective.no_sync() if alone else contextlib.nullcontext(), fusing(self.is_fused):
             # A cached cast would be recorded in a CUDA graph once, and never renewed.
             with torch.autocast(self.device.type, torch.bfloat16, self.bfloat16, not self.graphed):
                 loss = self.loss(*batch)

@@ -1,12 +1,12 @@
-"""The paper's filters: a full matrix for each mode, from a SIREN (Eq. 19) or stored."""
+"""The paper's filters: a full matrix for each mode, from a SIREN (Eq. 19) or stored.
+
+Each module returns real and imaginary parts, as `operators.filtering.apply_filters` takes them.
+"""
 
 import math
 from collections.abc import Sequence
 
 import torch
-
-from operators import GridTransform
-from operators.filtering import apply_filters
 
 # Appendix D
 N_FEATURES = 16
@@ -15,61 +15,41 @@ HIDDEN = 32
 OMEGA = 30.0
 
 
-class MatrixFilters(torch.nn.Module):
-    """Filters that all branches share; a subclass says where the matrices come from."""
-
-    conjugate_poles = False
-    per_branch = False
-
-    def pairs(self, poles: Sequence[torch.Tensor]) -> torch.Tensor:
-        """Return real and imaginary parts: ``(batch or 1, *n_modes, 2, out, in)``."""
-        raise NotImplementedError
-
-    def matrices(self, poles: Sequence[torch.Tensor]) -> torch.Tensor:
-        """Return the complex filters, as `operators.kernel_operator` takes them."""
-        return torch.complex(*self.pairs(poles).unbind(-3))
-
-    def forward(
-        self, field: torch.Tensor, poles: Sequence[torch.Tensor], transform: GridTransform
-    ) -> torch.Tensor:
-        """Apply the kernel operator to a field ``(batch, *grid, channels)``."""
-        return apply_filters(transform, field, self.pairs(poles)[:, None])
-
-
-class StaticFilters(MatrixFilters):
+class StaticFilters(torch.nn.Module):
     """One learned matrix for each mode, as in FNO (section 5.3)."""
 
     def __init__(self, n_modes: Sequence[int], channels: int) -> None:
         super().__init__()
-        shape = (1, *n_modes, 2, channels, channels)
+        shape = (1, 1, *n_modes, 2, channels, channels)
         self.weights = torch.nn.Parameter(torch.randn(shape) / math.sqrt(2 * channels))
 
-    def pairs(self, poles: Sequence[torch.Tensor]) -> torch.Tensor:
+    def forward(self, poles: Sequence[torch.Tensor]) -> torch.Tensor:
         """Return the stored matrices."""
         return self.weights
 
 
-class SirenFilters(MatrixFilters):
+class SirenFilters(torch.nn.Module):
     """Matrices from a sine network that sees each mode's index and poles (Eq. 19).
 
     The poles enter the sine layer by a linear term. Through the Fourier features, whose scale is
     512, they make training diverge.
     """
 
-    def __init__(self, n_modes: Sequence[int], channels: int) -> None:
+    def __init__(self, n_modes: Sequence[int], channels: int, *, per_branch: bool) -> None:
         super().__init__()
         self.n_modes, self.channels = tuple(n_modes), channels
         n_dims = len(n_modes)
+        n_branches = 2 ** (n_dims - 1) if per_branch else 1
         self.frequencies = torch.nn.Parameter(FEATURE_SCALE * torch.randn(n_dims, N_FEATURES // 2))
         self.from_features = torch.nn.Linear(N_FEATURES, HIDDEN)
         self.from_poles = torch.nn.Linear(2 * n_dims, HIDDEN, bias=False)
-        self.to_matrices = torch.nn.Linear(HIDDEN, 2 * channels**2)
+        self.to_matrices = torch.nn.Linear(HIDDEN, n_branches * 2 * channels**2)
         bound = math.sqrt(6 / HIDDEN) / OMEGA
         torch.nn.init.uniform_(self.from_features.weight, -1 / N_FEATURES, 1 / N_FEATURES)
         torch.nn.init.uniform_(self.to_matrices.weight, -bound, bound)
         torch.nn.init.zeros_(self.to_matrices.bias)
 
-    def pairs(self, poles: Sequence[torch.Tensor]) -> torch.Tensor:
+    def forward(self, poles: Sequence[torch.Tensor]) -> torch.Tensor:
         """Evaluate the network at every mode."""
         like = self.frequencies
         # Half precision would lose the phases altogether.
@@ -85,4 +65,5 @@ class SirenFilters(MatrixFilters):
                 shape = [n if each == axis else 1 for each, n in enumerate(self.n_modes)]
                 term = torch.view_as_real(poles[axis]) @ weights.T
                 phase = phase + term.view(-1, *shape, HIDDEN)
-        return self.to_matrices(phase.sin()).unflatten(-1, (2, self.channels, self.channels))
+        pairs = self.to_matrices(phase.sin()).unflatten(-1, (-1, 2, self.channels, self.channels))
+        return pairs.movedim(-4, 1)
