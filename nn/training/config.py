@@ -47,8 +47,8 @@ class TrainingConfig:
         Precision of the matrix products; auto gives SAFDNO bfloat16 if the hardware has it.
     compile : bool, optional
         Whether to compile the training step; by default SAFDNO's is, when that saves time.
-    accumulation : int
-        Parts into which each process cuts its share of a batch, to save memory.
+    accumulation : int, optional
+        Parts into which each process cuts its share of a batch; by default, as memory requires.
     checkpoint_activations : bool
         Compute each call of the model again in the backward pass, to save memory.
     tensorboard : bool
@@ -70,7 +70,7 @@ class TrainingConfig:
     seed: int = 0
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     compile: bool | None = None
-    accumulation: int = 1
+    accumulation: int | None = None
     checkpoint_activations: bool = False
     tensorboard: bool = False
 
@@ -78,10 +78,9 @@ class TrainingConfig:
         for name, hint in typing.get_type_hints(type(self)).items():
             object.__setattr__(self, name, _converted(name, getattr(self, name), hint))
         for name, (least, most) in _RANGES.items():
-            if not least <= getattr(self, name) <= most:
-                raise ValueError(
-                    f"{name} is {getattr(self, name)}, but must be from {least} to {most}."
-                )
+            value = getattr(self, name)
+            if value is not None and not least <= value <= most:
+                raise ValueError(f"{name} is {value}, but must be from {least} to {most}.")
         if self.learning_rate == 0:
             raise ValueError("learning_rate is 0, so nothing would be learned.")
 
@@ -128,5 +127,6 @@ def _converted(name: str, value: Any, hint: Any) -> Any:
             value = float(value)
         if type(value) in (typing.get_args(hint) or (hint,)):
             return value
-        expected = {int: "a whole number", float: "a number"}.get(hint, "true or false")
+        kind, *_ = typing.get_args(hint) or (hint,)
+        expected = {int: "a whole number", float: "a number", bool: "true or false"}[kind]
     raise ValueError(f"{name} is {value!r}, but must be {expected}.")

@@ -33,11 +33,12 @@ class EpochRunner:
         config = objective.config
         self.config, self.dataset, self.device = config, dataset, device
         self.n_draws = objective.augmentation.n_draws
-        n_parts = n_processes * config.accumulation
+        self.accumulation = config.accumulation or 1
+        n_parts = n_processes * self.accumulation
         part_size = math.ceil(min(config.batch_size, len(dataset)) / n_parts)
         self.steps_per_epoch = math.ceil(len(dataset) / (part_size * n_parts))
         self.n_steps = config.epochs * self.steps_per_epoch
-        self.layout = (self.steps_per_epoch, n_processes, config.accumulation, part_size)
+        self.layout = (self.steps_per_epoch, n_processes, self.accumulation, part_size)
         self.objective = objective
         # Other modules are sped up only on request: an FFT fails in bfloat16 on a GPU, and
         # torch.compile has given wrong gradients for complex numbers.
@@ -65,13 +66,13 @@ class EpochRunner:
         with torch.random.fork_rng([self.device] if self.device.type == "cuda" else []):
             self._seed_dropout(int(random.integers(2**62)) + rank)
             for index, (x, y) in enumerate(self.dataset.batches(own_order)):
-                step, part = divmod(index, config.accumulation)
+                step, part = divmod(index, self.accumulation)
                 step += epoch * self.steps_per_epoch
                 learning_rate = learning_rate_at(step, self.n_steps, config)
                 self.step.set_learning_rate(learning_rate)
                 tensors = (x, y, own_draws[index]) if self.n_draws else (x, y)
-                is_last = part == config.accumulation - 1
-                total += self.step(*tensors, weight=1 / config.accumulation, update=is_last)
+                is_last = part == self.accumulation - 1
+                total += self.step(*tensors, weight=1 / self.accumulation, update=is_last)
                 if is_last and progress is not None:
                     progress(step + 1, self.n_steps)
         return mean_over_processes(total) / len(own_order), learning_rate
@@ -84,8 +85,9 @@ class EpochRunner:
 
 def check_divisible(config: TrainingConfig, n_processes: int) -> None:
     """Refuse a batch that cannot be shared evenly."""
-    if config.batch_size % (n_processes * config.accumulation):
+    n_parts = config.accumulation or 1
+    if config.batch_size % (n_processes * n_parts):
         raise ValueError(
             f"batch_size {config.batch_size} cannot be shared evenly by {n_processes} "
-            f"process(es) with accumulation {config.accumulation}."
+            f"process(es) with accumulation {n_parts}."
         )

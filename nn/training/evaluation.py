@@ -10,6 +10,7 @@ import torch
 
 from nn.data import Dataset, from_arrays
 from nn.training.losses import relative_l2, scaled_error
+from nn.training.memory import explaining
 from nn.training.stepping import evaluation_mode, placement, rollout, with_step_axis
 
 Data: TypeAlias = Dataset | tuple[Any, Any]
@@ -119,11 +120,12 @@ def predict_batches(
         batch_size = min(max(points // math.prod(dataset.grid_shape), 1), _MAX_BATCH_SIZE)
     if batch_size < 1:
         raise ValueError(f"batch_size is {batch_size}, but must be positive.")
+    too_large = f"A prediction on the grid {dataset.grid_shape} does not fit in memory."
     done = 0
     order = torch.arange(len(dataset)) if items is None else torch.tensor(items)
     with evaluation_mode(model):
         for x, y in dataset.batches(order.split(batch_size)):
-            with torch.no_grad():
+            with torch.no_grad(), explaining(too_large):
                 prediction = rollout(model, x.to(device, dtype), dataset.task, n_steps=n_steps)
             yield prediction, None if y is None else y.to(device, dtype)
             done += len(x)

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import math
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -18,11 +18,17 @@ from nn.training.config import TrainingConfig
 from nn.training.epochs import EpochRunner, check_divisible
 from nn.training.evaluation import Data, as_dataset, mean_error
 from nn.training.keeper import Keeper
+from nn.training.memory import choose_accumulation, explaining
 from nn.training.objective import Objective
 from nn.training.processes import choose_device, join_processes, on_first_process, process_rank
 from nn.training.run_folder import claim_folder
 from nn.training.state import Epoch, best_epoch, set_weights
 from nn.training.stepping import placement
+
+_TOO_LARGE = (
+    "A training step does not fit in memory. Raise --accumulation or, for a rollout, add "
+    "--checkpoint-activations; neither changes what is learned."
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -116,7 +122,14 @@ def train(
         training, validation = whole, as_dataset(validation_data).to(place)
         validation.check_matches(whole.task)
     training_items = training.single_times() if training.task.kind == "query" else training
-    objective = _prepare(model.to(place), training_items, config).to(place)
+    _prepare(model.to(place), training_items)
+    if config.accumulation is None:
+        with explaining(_TOO_LARGE):
+            n_parts = on_first_process(
+                lambda: choose_accumulation(model, training_items, config, n_processes)
+            )
+        config = config.replace({"accumulation": n_parts})
+    objective = Objective(model, training_items, config).to(place)
     optimizer = make_optimizer(
         model,
         config.optimizer,
@@ -148,7 +161,7 @@ def train(
         )
         for index in range(resumed_epochs, config.epochs):
             start = time.perf_counter()
-            with _explaining_memory():
+            with explaining(_TOO_LARGE):
                 loss, learning_rate = runner.run(index, progress if is_first else None)
             _stop_if_diverged(loss, index + 1, keeper)
             error = on_first_process(lambda: _validation_error(model, validation))
@@ -169,13 +182,12 @@ def split_for_training(data: Dataset, config: TrainingConfig) -> tuple[Dataset, 
     return data.split(count, seed=config.seed)
 
 
-def _prepare(model: torch.nn.Module, training: Dataset, config: TrainingConfig) -> Objective:
+def _prepare(model: torch.nn.Module, training: Dataset) -> None:
     """Fit the normalization, and meet any misfit of model and data before a file is written."""
     mean_error(model, training.select([0]))
     normalization = getattr(model, "normalization", None)
     if isinstance(normalization, Normalization) and not normalization.is_fitted:
         normalization.fit(*training.statistics())
-    return Objective(model, training, config)
 
 
 def _describe_run(
@@ -212,20 +224,6 @@ def _validation_error(model: torch.nn.Module, validation: Dataset | None) -> flo
     # A free rollout can blow up while teacher-forced training is sound; that epoch just loses.
     error = mean_error(model, validation)
     return math.inf if math.isnan(error) else error
-
-
-@contextlib.contextmanager
-def _explaining_memory() -> Iterator[None]:
-    try:
-        yield
-    except RuntimeError as error:
-        # On a CPU, torch has no type of its own for this error.
-        if not isinstance(error, torch.OutOfMemoryError) and "allocate memory" not in str(error):
-            raise
-        raise MemoryError(
-            "A training step does not fit in memory. Add --accumulation 2 (or more) or, for a "
-            "rollout, --checkpoint-activations; neither changes what is learned."
-        ) from error
 
 
 def _stop_if_diverged(loss: float, epoch: int, keeper: Keeper) -> None:

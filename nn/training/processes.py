@@ -57,7 +57,7 @@ def on_first_process(action: Callable[[], Result]) -> Result:
     if process_rank() == 0:
         try:
             outcome[0] = action()
-        except (ValueError, OSError, FloatingPointError) as error:
+        except (ValueError, OSError, FloatingPointError, MemoryError) as error:
             outcome[1] = error
     distributed.broadcast_object_list(outcome)
     result, failure = outcome

@@ -48,7 +48,12 @@ def claim_folder(
         if not (folder / CONFIG_FILE).exists():
             record = {"run_format": RUN_FORMAT, **settings, **notes, "versions": _versions()}
             write_json(folder / CONFIG_FILE, record)
-        yield
+        try:
+            yield
+        finally:
+            # A run that saved nothing must not bar the next try, which may have other settings.
+            if {path.name for path in folder.glob("*")} <= {CONFIG_FILE, _LOCK_FILE}:
+                (folder / CONFIG_FILE).unlink(missing_ok=True)
 
 
 def check_folder(folder: Path, settings: Mapping[str, Any]) -> None:
