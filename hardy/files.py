@@ -23,5 +23,9 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[Path]:
         with temporary.open("rb+") as written:
             os.fsync(written.fileno())
         temporary.replace(target)
+    except OSError as error:
+        if error.errno and error.filename is None:  # a full disk does not say which file
+            error.filename = str(target)
+        raise
     finally:
         temporary.unlink(missing_ok=True)

@@ -172,11 +172,12 @@ def _named_pair(container: Container) -> Layout | None:
     for key in sizes:
         keys[_SPLIT_WORD.sub("", key.rpartition("/")[2].casefold())].append(key)
     for names in _PAIRS:
-        if not all(len(keys[name]) == 1 for name in names):
+        sides = [[k for k in keys[name] if "train" in k.casefold()] or keys[name] for name in names]
+        if not all(len(side) == 1 for side in sides):
             continue
-        pair = [keys[name][0] for name in names]
+        pair, related = [side[0] for side in sides], keys[names[0]] + keys[names[1]]
         # Beside an array that is as large, x and y are more likely its coordinates.
-        largest_other = max((size for key, size in sizes.items() if key not in pair), default=0)
+        largest_other = max((size for key, size in sizes.items() if key not in related), default=0)
         if len(names[0]) > 1 or largest_other < max(sizes[key] for key in pair):
             return Layout((pair[0],), (pair[1],))
     return None

@@ -20,6 +20,8 @@ def choose_variables(
         return [_with_known_axes(container, Variable.parse(t), description, layout) for t in texts]
 
     inputs, targets = parsed(description.inputs), parsed(description.targets or layout.targets)
+    if not (inputs or targets):
+        targets = _only_trajectory(container, description, layout)
     is_trajectory = any("time" in v.roles for v in targets)
     is_query = description.query_time or layout.options.get("query_time")
     if not inputs and not (description.targets and is_trajectory and not is_query):
@@ -78,6 +80,19 @@ def infer_axes(
         return replace(variable, axes_text=",".join(found[0]))
 
     return [inferred(variable) if variable in unknown else variable for variable in variables]
+
+
+def _only_trajectory(
+    container: Container, description: DataDescription, layout: Layout
+) -> list[Variable]:
+    """Find the array that is known to have both time and space, if there is just one."""
+    found = []
+    for name, array in container.arrays.items():
+        variable = _with_known_axes(container, Variable(name), description, layout)
+        roles = variable.roles
+        if len(roles) == len(array.shape) and "time" in roles and set(roles) & set(GRID_ROLES):
+            found.append(variable)
+    return found if len(found) == 1 else []
 
 
 def _with_known_axes(

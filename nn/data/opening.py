@@ -1,6 +1,5 @@
 """Making a data set from files or from arrays."""
 
-import contextlib
 import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -14,11 +13,12 @@ from nn.data import limits
 from nn.data.dataset import Column, Dataset
 from nn.data.description import DataDescription
 from nn.data.formats.stored import Container, MemoryArray
+from nn.data.matching import Subset, held_out, loosened
 from nn.data.plan import Plan, make_plan
 from nn.data.rows import Rows
 from nn.data.sources import Source, open_source
 from nn.data.task import Task
-from nn.data.variables import GRID_ROLES, Variable, parse_range, positions
+from nn.data.variables import Variable, parse_range, positions
 
 Progress = Callable[[int, int], None]
 
@@ -29,6 +29,7 @@ def open_dataset(
     *,
     samples: str | slice | None = None,
     task: Task | None = None,
+    subset: Subset = "test",
     inputs_only: bool = False,
     progress: Progress | None = None,
     **fields: Any,
@@ -46,6 +47,8 @@ def open_dataset(
     task : Task, optional
         What a model was trained on, which these data must match. They may then have other
         names than the description's, or keep their channels on another axis.
+    subset : {"test", "validation"}
+        With `task`, which counterpart of a name such as ``x_train`` is read, if there is one.
     inputs_only : bool
         Read only what a model needs to predict; of a trajectory, its first frames.
     progress : callable, optional
@@ -71,16 +74,19 @@ def open_dataset(
         plan.task.check_matches(task, name)
         return plan
 
+    if task is None:
+        return _read(name, plan_for(description), picked, progress)
+    if not fields.keys() & {"inputs", "targets"}:
+        # A range of samples most likely counts within the training arrays, if those are there.
+        description = held_out(description, containers[0], subset, only_absent=bool(samples))
     try:
         plan = plan_for(description)
     except ValueError as error:
-        fallback = None
-        if task is not None:
-            with contextlib.suppress(ValueError):
-                fallback = plan_for(_loosened(description, containers[0], inputs_only=inputs_only))
-        if fallback is None:
-            raise error from None
-        plan = fallback
+        try:
+            plan = plan_for(loosened(description, containers[0], inputs_only=inputs_only))
+        except ValueError:
+            needs = "" if str(task) in str(error) else f" The model is for a {task}."
+            raise ValueError(f"{error}{needs}") from None
     return _read(name, plan, picked, progress)
 
 
@@ -132,31 +138,6 @@ def _described(description: DataDescription | None, fields: dict[str, Any]) -> D
             variables = map(Variable.parse, table[side])
             table[side] = [v.name if "x" in v.roles else str(v) for v in variables]
     return DataDescription.from_dict(table | fields)
-
-
-def _loosened(
-    description: DataDescription, container: Container, *, inputs_only: bool
-) -> DataDescription:
-    """Forget what a description says about its first file rather than about the problem."""
-    inputs, targets = (
-        [Variable.parse(text) for text in side]
-        for side in (description.inputs, description.targets)
-    )
-    if not any(container.find(variable.name) for variable in inputs + targets):
-        needed = targets if description.frames_in else inputs
-        if not (inputs_only and len(container.arrays) == len(needed) == 1):
-            return replace(description, inputs=(), targets=())
-        needed[0] = replace(needed[0], name=next(iter(container.arrays)))
-
-    def loosened(variable: Variable) -> str:
-        words = (variable.axes_text or "").split(",")
-        grid = [word for word in words if word not in ("sample", "channel")]
-        is_plain = "sample" in words and grid == list(GRID_ROLES[: len(grid)])
-        return variable.name if is_plain else str(variable)
-
-    return replace(
-        description, inputs=tuple(map(loosened, inputs)), targets=tuple(map(loosened, targets))
-    )
 
 
 def _read(name: str, plan: Plan, samples: slice, progress: Progress | None) -> Dataset:

@@ -43,6 +43,9 @@ class Rows:
             self._stamps = [_stamps(selection.container.paths) for selection in selections]
             self._readers = self._open_readers(advance)
         self._measure(advance)
+        if np.sqrt(self.means**2 + self.variances).max() < np.finfo(np.float32).tiny:
+            for selection in selections:
+                selection.check_is_zero()
 
     @property
     def n_bytes(self) -> int:

@@ -105,12 +105,7 @@ class Selection:
 
     def blocks(self) -> Iterator[tuple[Index, np.ndarray]]:
         """Yield every value once, in the order of the storage, each block with its position."""
-        order, extents = self.array.order, self._block_extents()
-        corners = itertools.product(*(range(0, len(self.picks[a]), extents[a]) for a in order))
-        parts = [
-            tuple(slice(at, at + extents[a]) for a, at in sorted(zip(order, corner, strict=True)))
-            for corner in corners
-        ]
+        parts = self._block_parts()
         for part, values in zip(parts, self._read(parts), strict=True):
             yield tuple(slice(0, 1) if a is None else part[a] for a in self._sources), values
 
@@ -120,6 +115,29 @@ class Selection:
             position = self.array.first_unwritten(_as_index(self.picks))
         if position is not None and self.fill_missing is None:
             raise self._refusal("values that were never written", self.picks, position)
+
+    def check_is_zero(self) -> None:
+        """Refuse values that were all read as zero only because float32 cannot hold them."""
+        with reading(self.container.name):
+            blocks = self.array.read(map(_as_index, map(self._picks_of, self._block_parts())))
+            sizes = (np.abs(unpack(block, self.array.attributes)) for block in blocks)
+            largest = max(np.fmax.reduce(size, axis=None) for size in sizes)
+        if largest > 0:
+            raise ValueError(
+                f"{self.container.file_of(self.name)}: {self.name!r} is at most {largest:.3g} in "
+                "size, too small for float32. Store it in smaller units."
+            )
+
+    def _block_parts(self) -> list[Index]:
+        order, extents = self.array.order, self._block_extents()
+        corners = itertools.product(*(range(0, len(self.picks[a]), extents[a]) for a in order))
+        return [
+            tuple(slice(at, at + extents[a]) for a, at in sorted(zip(order, corner, strict=True)))
+            for corner in corners
+        ]
+
+    def _picks_of(self, part: Index) -> list[range]:
+        return [pick[piece] for pick, piece in zip(self.picks, part, strict=True)]
 
     def _block_extents(self) -> list[int]:
         """Cut the slowest axes until the stored span of a block fits `BLOCK_BYTES`."""
@@ -137,7 +155,7 @@ class Selection:
         return extents
 
     def _read(self, parts: Iterable[Index]) -> Iterator[np.ndarray]:
-        picks = [[p[s] for p, s in zip(self.picks, part, strict=True)] for part in parts]
+        picks = list(map(self._picks_of, parts))
         present = [axis for axis in self._sources if axis is not None]
         absent = tuple(place for place, axis in enumerate(self._sources) if axis is None)
         for pick, values in zip(picks, self._physical(picks), strict=True):

@@ -6,7 +6,8 @@ from pathlib import Path
 import h5py
 import numpy as np
 import scipy.io
-import torch
+
+from nn.data.formats.torch_files import save_tensors
 
 MARK = "generated"
 HDF5_SUFFIXES = (".hdf5", ".h5")
@@ -38,8 +39,4 @@ def convert(source: Path, target: Path) -> None:
         elif suffix == ".npz":
             np.savez(stream, **arrays, **{MARK: mark})
         else:
-            tensors = {name: torch.from_numpy(values) for name, values in arrays.items()}
-            try:
-                torch.save(tensors | {MARK: mark}, stream)
-            except RuntimeError as error:  # how torch reports a full disk
-                raise OSError(f"Could not write {target}: {error.__context__ or error}") from error
+            save_tensors(stream, arrays | {MARK: mark})

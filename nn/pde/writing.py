@@ -128,7 +128,11 @@ class _PartialFile:
             with atomic_write(self.samples) as temporary, h5py.File(temporary, "w") as file:
                 self._lay_out(file)
         except RuntimeError as error:  # how h5py reports a file too large for its file system
-            raise OSError(f"Could not create {self.samples}: {error}") from error
+            cause = error.__context__ or error
+            code = getattr(cause, "errno", None)
+            raise OSError(
+                f"Could not create {self.samples}: {os.strerror(code) if code else cause}"
+            ) from error
 
     def _lay_out(self, file: h5py.File) -> None:
         request, problem = self.request, PROBLEMS[self.request.problem]

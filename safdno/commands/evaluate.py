@@ -1,6 +1,5 @@
 """`safdno evaluate`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -8,11 +7,11 @@ from cyclopts import Parameter
 
 from nn.recipes import Split
 from nn.training.run_folder import json_text, write_json
-from safdno.learning.experiment import may_overlap, name_splits
+from safdno.learning.experiment import join_npy, may_overlap, name_splits
 from safdno.learning.flags import DataFlags, Samples, given
 from safdno.learning.runs import open_run, recorded_splits
-from safdno.learning.scores import METRICS_FILE, print_scores, score, score_record
-from safdno.outputs import check_free_folder, new_folder, printable
+from safdno.learning.scores import METRICS_FILE, note, print_scores, score, score_record
+from safdno.outputs import check_free_folder, new_folder
 
 
 def evaluate(
@@ -48,14 +47,16 @@ def evaluate(
         check_free_folder(out)
     trained = open_run(run, device)
     training, tests = recorded_splits(run)
-    splits = [Split((file,)) for file in files] or tests
+    splits = join_npy([Split((file,)) for file in files], trained.description) or tests
     if not splits:
         raise ValueError(f"{run} records no test files; name one after it.")
     named = name_splits([Split(split.files, samples or split.samples) for split in splits])
     datasets = {name: trained.open(split, **given(data)) for name, split in named.items()}
-    for name in (name for name, split in named.items() if may_overlap(split, training)):
-        note = f"Note: the model was trained on {name} [{training.samples or ':'}]; see --samples."
-        print(printable(note), file=sys.stderr)
+    for name, dataset in datasets.items():
+        if trained.task and dataset.task.output_names != trained.task.output_names:
+            note(dataset.summary())
+        elif may_overlap(named[name], training):
+            note(f"the model was trained on {name} [{training.samples or ':'}]; see --samples.")
     evaluations = score(trained.model, datasets)
     record = score_record(evaluations)
     if json:

@@ -1,6 +1,7 @@
 """From a command's flags and recipe to the data sets and settings of one experiment."""
 
 import dataclasses
+import glob
 import os
 import sys
 from collections import Counter
@@ -46,8 +47,11 @@ def amended_recipe(
     train, tests = _locate(recipe, files)
     if split.test:
         tests = [Split((file,)) for file in split.test]
+    elif split.test_samples and _names(train) != _names(recipe.train):
+        tests = []  # the recipe's test files do not go with other training files
     if split.test_samples:
         tests = [Split(each.files, split.test_samples) for each in tests or [train]]
+    _check_present(split.recipe, recipe, [train, *tests])
     return dataclasses.replace(
         recipe,
         train=Split(train.files, split.samples or train.samples),
@@ -63,10 +67,13 @@ def open_experiment(
 ) -> Experiment:
     """Open and check every file, so that none is refused after the training."""
     training = open_split(recipe.train, recipe.data)
+    recipe = dataclasses.replace(recipe, test=join_npy(recipe.test, training.description))
     notes = [training.summary()]
     tests = {}
     for name, split in name_splits(recipe.test).items():
         tests[name] = open_split(split, training.description, task=training.task)
+        if tests[name].task.output_names != training.task.output_names:
+            notes.append(tests[name].summary())
         if n_shared := training.count_shared(tests[name]):
             if split.samples and may_overlap(split, recipe.train, training.n_samples):
                 raise ValueError(
@@ -76,7 +83,9 @@ def open_experiment(
             notes.append(f"Note: {n_shared} sample(s) of {name} are in the training data too.")
     validation = None
     if validation_files:
-        validation = open_split(Split(validation_files), training.description, task=training.task)
+        validation = open_split(
+            Split(validation_files), training.description, task=training.task, subset="validation"
+        )
         for name, test in tests.items():
             if validation.count_shared(test):
                 raise ValueError(
@@ -94,6 +103,21 @@ def open_split(split: Split, description: DataDescription, **options: Any) -> Da
         return open_dataset(
             list(split.files), description, samples=split.samples, progress=update, **options
         )
+
+
+def join_npy(splits: Sequence[Split], description: DataDescription) -> tuple[Split, ...]:
+    """Make one data set of as many NPY files in a row as there are variables: each holds one."""
+    n_variables = len(description.inputs + description.targets)
+
+    def is_npy(split: Split) -> bool:
+        return all(Path(f).suffix.lower() == ".npy" and Path(f).is_file() for f in split.files)
+
+    joined: list[Split] = []
+    for split in splits:
+        if joined and len(joined[-1].files) < n_variables and is_npy(joined[-1]) and is_npy(split):
+            split = Split(joined.pop().files + split.files, split.samples)
+        joined.append(split)
+    return tuple(joined)
 
 
 def name_splits(splits: Sequence[Split]) -> dict[str, Split]:
@@ -121,7 +145,7 @@ def _locate(recipe: Recipe, files: Sequence[str]) -> tuple[Split, list[Split]]:
     """Look for a recipe's files in the folder given, or let the files given stand for them."""
     names = recipe.train.files
     if not names and not files:
-        raise ValueError("Name a data file to train on, or a --recipe.")
+        raise ValueError("Name a data file to train on, before the flags, or a --recipe.")
     first = Path(files[0] if files else ".")
     if not names:
         folder, training_files = Path(), tuple(files)
@@ -139,6 +163,21 @@ def _locate(recipe: Recipe, files: Sequence[str]) -> tuple[Split, list[Split]]:
         for test in recipe.test
     ]
     return Split(training_files, recipe.train.samples), tests
+
+
+def _check_present(name: str | None, recipe: Recipe, splits: Sequence[Split]) -> None:
+    """Say that a missing file was asked for by the recipe, before any other is read."""
+    wanted = {file for split in (recipe.train, *recipe.test) for file in _names(split)}
+    for path in (Path(file).expanduser() for split in splits for file in split.files):
+        if path.name in wanted and not (path.exists() or glob.glob(str(path))):
+            raise FileNotFoundError(
+                f"The recipe {name} needs {path}, which does not exist. Name the folder of its "
+                "files, or give your own training file with --test or --test-samples."
+            )
+
+
+def _names(split: Split) -> list[str]:
+    return [Path(file).name for file in split.files]
 
 
 def _absolute(split: Split) -> dict[str, Any]:

@@ -11,6 +11,7 @@ import scipy.io
 import torch
 
 from hardy.files import atomic_write
+from nn.data.formats.torch_files import save_tensors
 
 Arrays = Mapping[str, np.ndarray]
 _Allocate = Callable[[str, tuple[int, ...], np.dtype], Any]
@@ -19,9 +20,7 @@ _STREAMED = (".h5", ".hdf5")
 _SAVERS: dict[str, Callable[[Any, Arrays], None]] = {
     ".npz": lambda file, arrays: np.savez(file, **arrays),  # type: ignore[arg-type]
     ".npy": lambda file, arrays: np.save(file, next(iter(arrays.values()))),
-    ".pt": lambda file, arrays: torch.save(
-        {k: torch.as_tensor(v) for k, v in arrays.items()}, file
-    ),
+    ".pt": save_tensors,
     ".mat": scipy.io.savemat,
 }
 
@@ -47,15 +46,18 @@ def write_predictions(
     start = 0
     with atomic_write(path) as temporary, _allocator(temporary) as allocate:
         for batch in batches:
+            if not (is_finite := batch.flatten(1).isfinite().all(dim=1)).all():
+                raise FloatingPointError(
+                    f"The prediction for sample {start + int(is_finite.int().argmin())} is NaN or "
+                    "infinite, so nothing was written. If it is a rollout, lower --frames-out."
+                )
             if not stores:
                 for name, empty in lay_out(batch[:0]).items():
                     axes[name] = empty.shape.index(0)
                     shape = tuple(size or n_samples for size in empty.shape)
                     stores[name] = allocate(name, shape, empty.dtype)
             for name, values in lay_out(batch).items():
-                stores[name][(*[slice(None)] * axes[name], slice(start, start + len(batch)))] = (
-                    values
-                )
+                stores[name][*[slice(None)] * axes[name], start : start + len(batch)] = values
             start += len(batch)
         return {name: store.shape for name, store in stores.items()}
 

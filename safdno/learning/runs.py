@@ -108,9 +108,8 @@ def fit(
             if not has_begun:
                 start = (done - 1) * config.epochs // total
                 resumed = f", resumed after epoch {start}" if start else ""
-                say(
-                    f"Training {count_parameters(model):,} parameters on {placement(model)[0]}{resumed}"
-                )
+                place = placement(model)[0]
+                say(f"Training {count_parameters(model):,} parameters on {place}{resumed}")
             has_begun = True
             update(done, total, note)
 

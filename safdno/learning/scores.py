@@ -1,5 +1,6 @@
 """Scoring a model on named data sets, for the terminal and for metrics.json."""
 
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -65,6 +66,11 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     for number, line in enumerate(lines):
         cells = (cell + " " * (n - cell_len(cell)) for cell, n in zip(line, widths, strict=True))
         console.print("  ".join(cells).rstrip(), style=None if number else "bold")
+
+
+def note(text: str) -> None:
+    """Print a remark on standard error, where it cannot spoil JSON."""
+    print("Note:", printable(text), file=sys.stderr)
 
 
 def _print_parts(title: str, parts: Iterable[str]) -> None:

@@ -94,3 +94,28 @@ def test_two_processes_under_torchrun_agree_with_one(folder):
     # Adam magnifies the rounding of gradients that are near zero; a step is about 1e-2.
     pair = (saved_tensors(folder / name) for name in ("one", "two"))
     torch.testing.assert_close(*pair, rtol=0, atol=1e-3)
+
+
+def test_ctrl_c_beside_a_users_own_modules_leaves_a_run_that_can_be_used(folder):
+    for name in ("operators.py", "validation.py", "nn.py", "tm.py"):
+        (folder / name).write_text("raise RuntimeError('the wrong module')")
+    arguments = command(folder, "run", "--epochs", 10**5, "--no-compile")
+    with subprocess.Popen(
+        [sys.executable, "-m", "safdno", *arguments],
+        cwd=folder,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+        # A shell starts its background jobs with Ctrl-C ignored, and children inherit that.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        try:
+            while process.poll() is None and not (folder / "run" / "history.csv").exists():
+                time.sleep(0.05)
+            process.send_signal(signal.SIGINT)
+            _, errors = process.communicate(timeout=60)
+        finally:
+            process.kill()
+    assert (process.returncode, errors) == (130, "Error: Interrupted.\n")
+    assert not list(folder.glob("run/.partial-*"))
+    succeed("evaluate", folder / "run")

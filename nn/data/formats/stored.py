@@ -85,6 +85,8 @@ class Container:
         """Give the key of an array, which may be named without its group or in another case."""
         if name in self.arrays:
             return name
+        if self.format == "npy" and [path.stem for path in self.paths] == [name]:
+            return next(iter(self.arrays))
         ending = "/" + name.strip("/").casefold()
         keys = [key for key in self.arrays if f"/{key}".casefold().endswith(ending)]
         return keys[0] if len(keys) == 1 else None
@@ -98,7 +100,10 @@ class Container:
     def __getitem__(self, name: str) -> StoredArray:
         key = self.find(name)
         if key is None:
-            raise ValueError(f"{self.name} has no variable {name!r}; it holds {self.listing()}.")
+            hint = " Put spaces, not commas, between names." * ("," in name)
+            raise ValueError(
+                f"{self.name} has no variable {name!r}; it holds {self.listing()}.{hint}"
+            )
         return self.arrays[key]
 
     def listing(self, limit: int = 12) -> str:

@@ -5,8 +5,9 @@ import pickle
 import zipfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
+import numpy as np
 import torch
 
 from nn.data.formats.numpy_files import UNNAMED
@@ -34,6 +35,19 @@ def read_torch(path: Path) -> dict[str, StoredArray]:
         for name, value in entries
         if _is_array(name, value)
     }
+
+
+def save_tensors(file: IO[bytes], entries: Mapping[str, Any]) -> None:
+    """Write a dictionary that ``weights_only`` can load, its arrays as tensors."""
+    tensors = {
+        k: torch.as_tensor(v) if isinstance(v, np.ndarray) else v for k, v in entries.items()
+    }
+    try:
+        torch.save(tensors, file)
+    except RuntimeError as error:
+        if isinstance(error.__context__, OSError):  # torch hides a full disk behind its own error
+            raise error.__context__ from None
+        raise
 
 
 def _check_archive(path: Path) -> bool:

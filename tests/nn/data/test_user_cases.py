@@ -208,3 +208,10 @@ def test_a_wrong_description_names_its_fault(fields, cause, tmp_path):
     np.savez(tmp_path / "a.npz", a=noise(3, 8), u=noise(3, 6, 8))
     with pytest.raises(ValueError, match=cause):
         open_dataset(tmp_path / "a.npz", DataDescription(), **fields)
+
+
+def test_values_too_small_for_float32_are_not_read_as_zeros(storage):
+    x = noise(3, 8).astype(float)
+    with pytest.raises(ValueError, match=r"'y' is at most .*e-60"):
+        from_arrays(x, 1e-60 * np.sign(x))
+    assert not from_arrays(x, 0 * x)[0][1].any()
