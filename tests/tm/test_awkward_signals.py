@@ -161,7 +161,7 @@ def test_a_jump_between_the_ends_uses_no_modes():
     assert_close(result.trend(), t - t.mean())
     assert_close(result.reconstruct(), x)  # one mode for the mean, and one for the tone
     assert plain.jump == 0
-    assert plain.relative_error > 0.01
+    assert plain.stop_reason == "n_modes" != result.stop_reason
     smooth = kernels(512, [0.8j], [1])
     assert_close(tm.decompose(smooth + t - t.mean(), 1).reconstruct(), smooth + t - t.mean())
 
