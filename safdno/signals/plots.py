@@ -147,13 +147,16 @@ def time_frequency(
     scaled = result.expansion._replace(weights=weights / (abs(to_numpy(weights)).max() or 1))
     _, frequencies, power = replace(result, expansion=scaled).time_frequency(n_frequencies=512)
     power = power.reshape(-1, *power.shape[-2:])
-    relative = power / np.maximum(power.max(axis=(1, 2), keepdims=True), np.finfo(float).tiny)
+    step = frequencies[1] - frequencies[0]
+    # 0 dB is the strongest oscillation, or a large mean would outshine all else.
+    oscillates = abs(frequencies) > max(step, 2 * result.sampling_rate / result.n_samples)
+    peak = power[:, oscillates].max(axis=(1, 2), initial=np.finfo(float).tiny)
+    relative = power / np.maximum(peak, 1e-12 * power.max(axis=(1, 2)))[:, None, None]
     # Show the band that holds visible power, in at most about 100 rows so that dots show.
     (visible,) = np.nonzero(relative[:_MOST_COLUMNS].max(axis=(0, 2)) > 10 * _FAINTEST)
     low = 0 if frequencies[0] > 0 else max(visible.min(initial=256) - 16, 0)
     high = min(visible.max(initial=low) + 16, len(frequencies))
     pooled = np.maximum.reduceat(relative[:, :high], range(low, high, 1 + (high - low) // 100), 1)
-    step = frequencies[1] - frequencies[0]
     band = (
         (frequencies[0] + step * (np.array([low, high]) - 0.5)) * time.rate / result.sampling_rate
     )

@@ -208,9 +208,10 @@ def test_plots_show_the_results_own_numbers():
     np.testing.assert_allclose(fourier.get_ydata(), np.sqrt(left), rtol=1e-4)
 
 
-def test_a_tone_is_drawn_at_its_frequency():
-    result = tm.decompose(np.cos(40 * T), 1, method="damped", sampling_rate=240)
+def test_a_tone_is_drawn_at_its_frequency_even_on_a_large_mean():
+    result = tm.decompose(1000 + np.cos(40 * T), 2, method="damped", sampling_rate=240)
     picture = plots.time_frequency(result).axes[0].images[0]
     power, (*_, low, high) = picture.get_array(), picture.get_extent()
-    row = power.mean(axis=1).argmax()
+    row = 5 + power[5:].mean(axis=1).argmax()
+    assert power[row].max() == pytest.approx(0, abs=0.1)
     assert low + (row + 0.5) * (high - low) / len(power) == pytest.approx(40, abs=0.5)
