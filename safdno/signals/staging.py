@@ -21,8 +21,10 @@ def staged_folder(folder: Path) -> Iterator[Path]:
             yield Path(name)
             for path in list(Path(name).iterdir()):
                 path.replace(folder / path.name)
-    except BaseException:
+    except BaseException as error:
         with suppress(OSError):
             for path in created:
                 path.rmdir()
+        if isinstance(error, OSError) and error.errno:  # name the folder that the user knows
+            raise OSError(error.errno, error.strerror, str(folder)) from None
         raise
