@@ -27,7 +27,7 @@ class DiagonalFilters(torch.nn.Module):
         self._kept: tuple[object, torch.Tensor, list[torch.Tensor]] | None = None
 
     def forward(self) -> list[torch.Tensor]:
-        """Return each layer's multipliers, as `apply_diagonal_filters` takes them."""
+        """Return each layer's filters, as `apply_diagonal_filters` takes them."""
         like = self.first.weight
         if torch.is_grad_enabled() or not like.is_cpu or torch.compiler.is_compiling():
             return self._compute()
@@ -45,10 +45,11 @@ class DiagonalFilters(torch.nn.Module):
         with torch.autocast(like.device.type, enabled=False):
             hidden = torch.sin(3 * self.first(_mode_features(self.n_modes, like)))
             hidden = torch.sin(2 * self.second(hidden))
-        # The last axis lies outermost in memory, as it does in the parts.
-        order = (*range(n_dims - 1, -1, -1), n_dims, n_dims + 1)
+        # The last axis lies outermost in memory, as it does in the coefficients.
+        order = (n_dims, *range(n_dims - 1, -1, -1), n_dims + 1, n_dims + 2)
         return [
-            head(hidden).unflatten(-1, (-1, self.channels)).permute(order) for head in self.heads
+            head(hidden).unflatten(-1, (-1, 2, self.channels)).permute(order)[None]
+            for head in self.heads
         ]
 
 

@@ -87,11 +87,16 @@ def position_features(axes: Sequence[Axis], like: torch.Tensor) -> torch.Tensor:
 
 
 def build_transform(
-    poles: Sequence[torch.Tensor], axes: Sequence[Axis], *, conjugate_poles: bool
+    poles: Sequence[torch.Tensor], axes: Sequence[Axis], dtype: torch.dtype, *, conjugate_poles: bool
 ) -> GridTransform:
     """Sample the basis on the padded grid, and keep the points that are not padding."""
     periods = [axis.period for axis in axes]
     transform = GridTransform.from_poles(poles, periods, conjugate_poles=conjugate_poles)
-    if not any(axis.is_padded for axis in axes):
-        return transform
-    return transform.restrict([axis.cell_widths(transform.analysis[0]) for axis in axes])
+    if any(axis.is_padded for axis in axes):
+        transform = transform.restrict([axis.cell_widths(transform.analysis[0]) for axis in axes])
+    # Under autocast, each layer would otherwise make its own copy.
+    analysis, synthesis = (
+        tuple(matrix.to(dtype) for matrix in half)
+        for half in (transform.analysis, transform.synthesis)
+    )
+    return GridTransform(analysis, synthesis, transform.n_modes)

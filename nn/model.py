@@ -16,7 +16,7 @@ from nn.matrix_filters import SirenFilters, StaticFilters
 from nn.normalization import Normalization
 from nn.poles import FixedPoles, PeakPoles
 from operators import GridTransform
-from operators.filtering import apply_diagonal_filters, apply_filters, diagonal_filters
+from operators.filtering import apply_diagonal_filters, apply_filters
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,11 +105,9 @@ class SAFDNO(torch.nn.Module):
         grid = tuple(axis.period for axis in axes_of(self.config, x.shape[2:]))
         operators = []
         for poles, weights, _ in self._run_layers(x):
-            if self.is_diagonal:
-                filters = torch.diag_embed(diagonal_filters(weights))
-            else:
-                filters = torch.complex(*weights.unbind(-3))
-                filters = filters if self.per_branch else filters[:, 0]
+            pairs = torch.diag_embed(weights) if self.is_diagonal else weights
+            filters = torch.complex(*pairs.unbind(-3))
+            filters = filters if self.per_branch else filters[:, 0]
             poles = [each.expand(len(x), -1) for each in poles]
             operators.append(LayerOperator(poles, filters, grid, self.per_branch, self.per_branch))
         return operators
@@ -123,13 +121,13 @@ class SAFDNO(torch.nn.Module):
         x = self.normalization.encode(x.to(self.lift.weight.dtype)).movedim(1, -1)
         positions = (position_features if self.is_diagonal else coordinates)(axes, x)
         field = self.lift(torch.cat([x, positions.expand(*x.shape[:-1], -1)], dim=-1))
-        multipliers = self.filters() if self.is_diagonal else None
+        diagonals = self.filters() if self.is_diagonal else None
         for index, update in enumerate(self.updates):
             if index < len(self.poles):
                 found = self.poles[index](field if self.config.poles == "attention" else x, axes)
                 poles = [axis.to_grid_angles(each) for axis, each in zip(axes, found, strict=True)]
-                transform = build_transform(poles, axes, conjugate_poles=self.per_branch)
-            weights = multipliers[index] if multipliers else self.filters[index](poles)
+                transform = build_transform(poles, axes, field.dtype, conjugate_poles=self.per_branch)
+            weights = diagonals[index] if diagonals else self.filters[index](poles)
             field = _layer(update, field, transform, weights, axes, self.is_diagonal)
             yield poles, weights, field
 

@@ -1,14 +1,10 @@
 """Mixing the channels of each mode's coefficients, in real arithmetic."""
 
-import functools
-import itertools
 import math
-import operator
 
-from array_api_compat import array_namespace, device
+from array_api_compat import array_namespace
 
-import hardy
-from hardy.arrays import Array, as_complex_array
+from hardy.arrays import Array
 from operators.transform import GridTransform
 
 
@@ -45,50 +41,11 @@ def apply_filters(
     return transform.synthesize(real_real - imag_imag, real_imag + imag_real)
 
 
-def apply_diagonal_filters(transform: GridTransform, field: Array, multipliers: Array) -> Array:
-    """Apply filters that are diagonal and differ by branch, without forming the coefficients.
+def apply_diagonal_filters(transform: GridTransform, field: Array, filters: Array) -> Array:
+    """Do as `apply_filters` does, for diagonal matrices.
 
-    The transform must have conjugate poles. `diagonal_filters` gives the equivalent filters.
-
-    Parameters
-    ----------
-    transform : GridTransform
-    field : real array, shape (batch, *grid, channels)
-    multipliers : real array, shape (*n_modes, 2**n_dims, channels)
-        Multiplier j acts on the parts turned by a right angle along the axes that are set in the
-        binary digits of j, the first axis being the highest digit.
+    `filters` holds the diagonals: ``(batch or 1, branch or 1, *n_modes, 2, channels)``.
     """
-    xp = array_namespace(field)
-    *n_modes, _, channels = multipliers.shape
-    shape = (*(size for count in n_modes for size in (count, 1)), channels)
-    factors = [xp.reshape(each, shape) for each in xp.unstack(multipliers, axis=-2)]
-
-    def turn(x: Array, axis: int) -> Array:
-        sign = 2 * xp.arange(2, dtype=x.dtype, device=device(x)) - 1
-        return xp.flip(x, axis=axis) * xp.reshape(sign, (2, *[1] * (x.ndim - axis - 1)))
-
-    # Turning the first axis after the sums, and not before, halves the number of turns.
-    turned = [transform.to_parts(field)]
-    for axis in range(len(n_modes) - 1, 0, -1):
-        turned += [turn(each, 2 * axis + 2) for each in turned]
-    plain, crossed = (
-        functools.reduce(operator.add, map(operator.mul, turned, half))
-        for half in (factors[: len(turned)], factors[len(turned) :])
-    )
-    return transform.from_parts(plain + turn(crossed, 2))
-
-
-def diagonal_filters(multipliers: Array) -> Array:
-    """Return the diagonals of the filters that `apply_diagonal_filters` applies.
-
-    They are complex, and have the shape ``(branch, *n_modes, channels)``.
-    """
-    xp = array_namespace(multipliers)
-    n_dims = multipliers.ndim - 2
-    factors = xp.unstack(as_complex_array(multipliers), axis=-2)
-    branches = []
-    for signs in hardy.branch_signs(n_dims):
-        # A turn along an axis multiplies the branch's coefficients by ∓i.
-        turns = map(math.prod, itertools.product(*[(1, -1j * sign) for sign in signs]))
-        branches.append(sum(map(operator.mul, factors, turns)))
-    return xp.stack(branches)
+    real, imaginary = transform.analyze(field)
+    a, b = array_namespace(field).unstack(filters, axis=-2)
+    return transform.synthesize(real * a - imaginary * b, real * b + imaginary * a)

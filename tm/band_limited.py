@@ -12,6 +12,8 @@ from array_api_compat import array_namespace, device
 from hardy.arrays import Array, fft_module, real_dtype
 from tm.rational import as_pole_sequence, kernel_scale
 
+_MOST_STEPS = 8
+
 
 def shift_realization(poles: Any, *, check: bool = True) -> tuple[Array, Array]:
     """Return the contraction A and the vector b for which the basis is (I − zA)⁻¹ b.
@@ -69,13 +71,15 @@ def taylor_coefficients(poles: Any, n_terms: int, *, check: bool = True) -> Arra
     power, start = shift_realization(poles, check=check)
     xp = array_namespace(power)
     columns = start[..., None]
-    while (n_done := columns.shape[-1]) < n_terms:
-        if n_done > 1:
-            power = _drop_tiny(power)
-            power = power @ power
-        more = power @ columns[..., : min(n_done, n_terms - n_done)]
-        columns = xp.concat([columns, more], axis=-1)
-    return columns
+    # Squaring costs as much as n_modes new columns, so the last few doublings are plain steps.
+    while (n_done := columns.shape[-1]) * _MOST_STEPS < n_terms - 1:
+        columns = xp.concat([columns, power @ columns], axis=-1)
+        power = _drop_tiny(power)
+        power = power @ power
+    blocks = [columns]
+    for first in range(n_done, n_terms, n_done):
+        blocks.append(power @ blocks[-1][..., : min(n_done, n_terms - first)])
+    return xp.concat(blocks, axis=-1)
 
 
 def band_limited_basis(poles: Any, n_points: int, *, check: bool = True) -> Array:
