@@ -4,6 +4,7 @@ A signal is a weighted sum of columns: the ramp, then two for each mode. They ar
 and imaginary parts for a real signal, and the mode and its conjugate for a complex one.
 """
 
+import functools
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from tm.problem import Problem, mean_square
 RIDGE = 1e-12
 """Keeps the normal equations definite when columns repeat or outnumber the samples."""
 
-_KEPT_BLOCKS = 8
+_RESOLVED = 1e-6  # a difference of energies that is this share of them still has nine digits
 
 
 class Fit(NamedTuple):
@@ -86,16 +87,7 @@ def least_squares(problem: Problem, modes: Modes, counts: Array = None) -> Fit:
     """
     xp, signals, n_samples = problem.xp, problem.signals, problem.n_samples
     real, blocks = not is_complex(signals), time_blocks(n_samples, modes.poles)
-    kept: dict[range, Array] = {}
-
-    def columns(block: range) -> Array:
-        if block in kept:
-            return kept[block]
-        values = sample_columns(modes, block, n_samples, real=real)
-        if len(kept) < _KEPT_BLOCKS:
-            kept[block] = values
-        return values
-
+    columns = functools.partial(sample_columns, modes, n_samples=n_samples, real=real)
     gram, products = normal_equations(signals, blocks, columns)
     used = used_columns(problem.has_ramp, modes.poles.shape[1], counts)
     if not real and modes.poles.shape[1]:
@@ -105,12 +97,15 @@ def least_squares(problem: Problem, modes: Modes, counts: Array = None) -> Fit:
     weights = backward @ coordinates
     weights = (weights + backward @ (forward @ (products - gram @ weights))).mT  # undoes the ridge
 
-    # The last error is measured, since the difference of two energies loses half the digits.
-    left = sum(
-        mean_square(signals[..., block.start : block.stop] - weights @ columns(block))
-        * (len(block) / n_samples)
-        for block in blocks
-    )
+    captured = xp.sum(xp.real(_conjugate(weights) * (2 * products - gram @ weights.mT).mT), axis=-1)
+    left = problem.channel_energy - captured
+    sizes = xp.sum(abs(weights) ** 2 * abs(xp.linalg.diagonal(gram))[:, None, :], axis=-1)
+    if xp.any(left < _RESOLVED * (problem.channel_energy + sizes), axis=(0, 1)):
+        left = sum(
+            mean_square(signals[..., block.start : block.stop] - weights @ columns(block))
+            * (len(block) / n_samples)
+            for block in blocks
+        )
     gains = xp.concat([abs(coordinates.mT[..., 1:]) ** 2, left[..., None]], axis=-1)
     tails = xp.flip(xp.cumulative_sum(xp.flip(gains, axis=-1), axis=-1), axis=-1)
     return Fit(weights, tails[..., ::2])

@@ -87,7 +87,9 @@ class Modes(NamedTuple):
 
 def time_blocks(n_points: int, poles: Array) -> list[range]:
     """Cut the samples into blocks in which all the modes can be held at once."""
-    length = max(block_size(poles) // max(math.prod(poles.shape), 1), 1024)
+    # Half a block, since several such arrays are alive; many modes need long rows to pay.
+    shortest = min(256 + 2 * poles.shape[-1], 1024)
+    length = max(block_size(poles) // max(2 * math.prod(poles.shape), 1), shortest)
     length = -(-n_points // max(round(n_points / length), 1))
     return [range(start, min(start + length, n_points)) for start in range(0, n_points, length)]
 

@@ -30,6 +30,9 @@ _SAME_PEAK = 0.3
 _MAX_STEP = 0.4
 _CONVERGED = 1e-8  # a squared step; after it, the energy is short by about the square of this
 _MAX_STEPS = 40
+_TIE = 1e-8  # summits this near in energy are climbed once more before they are ranked
+_FLAT = 0.02  # a summit that curves less than this one way may have rivals that the grid hides
+_RIDGE_STARTS, _RIDGE_STEPS = 16, 400
 _BLIND_STEPS = 7  # on a GPU, where looking at the steps would mean waiting
 
 
@@ -80,26 +83,48 @@ class PoleSearch:
 
     def _climb_in_turn(self, heights: np.ndarray, table: np.ndarray, energy: float) -> complex:
         top = heights.argmax()
-        best, most = self._climb(table, self.points.item(top), energy, 0.0)
-        (index,) = (heights > math.sqrt(_GRID_SHARE * most)).nonzero()
-        own = heights[index]
-        index = index[(own >= heights[index - 1]) & (own >= heights.take(index + 1, mode="wrap"))]
+        best, most, curvature = self._climb(table, self.points.item(top), energy, 0.0)
+        (high,) = (heights > math.sqrt(_GRID_SHARE * most)).nonzero()
+        own = heights[high]
+        index = high[(own >= heights[high - 1]) & (own >= heights.take(high + 1, mode="wrap"))]
         index = index[heights[index].argsort()[: -_MAX_PEAKS - 1 : -1]]
         summits = [best]
         for start in self.points[index].tolist():
             mirror = start.conjugate()
             if all(abs(start - each) > _SAME_PEAK * abs(1 - mirror * each) for each in summits):
-                pole, captured = self._climb(table, start, energy, most)
+                pole, captured, bend = self._climb(table, start, energy, most)
                 summits.append(pole)
+                if abs(captured - most) < _TIE * most and abs(pole - best) > 1e-6:
+                    best, most, _ = self._climb(table, best, energy, 0.0)
+                    pole, captured, _ = self._climb(table, pole, energy, 0.0)
                 if captured > most:
-                    best, most = pole, captured
-        return best
+                    best, most, curvature = pole, captured, bend
+        if curvature > _FLAT:
+            return best
+        starts = [best, self._best_turn(table, best)]
+        starts += self.points[high[:: 1 + len(high) // _RIDGE_STARTS]].tolist()
+        climbs = (self._climb(table, start, energy, 0.0, _RIDGE_STEPS) for start in starts)
+        return max(climbs, key=lambda climb: climb[1])[0]
+
+    def _best_turn(self, table: np.ndarray, pole: complex) -> complex:
+        """Return the best point of the circle through `pole`, the ridge of a nearly pure tone."""
+        taylor = table.reshape(3, -1, self.derivatives.factors.shape[-1])[0]
+        n_angles = 16 * taylor.shape[1]
+        values = self.fft.fft(taylor * pole ** np.arange(taylor.shape[1]), n_angles)
+        turn = np.sum(abs(values) ** 2, axis=0).argmax()
+        return pole * np.exp(-2j * np.pi * turn / n_angles).item()
 
     def _climb(
-        self, table: np.ndarray, pole: complex, energy: float, to_beat: float
-    ) -> tuple[complex, float]:
-        """Return the summit above `pole` and its energy, or any lower point if it cannot win."""
-        for _ in range(_MAX_STEPS):
+        self,
+        table: np.ndarray,
+        pole: complex,
+        energy: float,
+        to_beat: float,
+        n_steps: int = _MAX_STEPS,
+    ) -> tuple[complex, float, float]:
+        """Return the summit above `pole`, its energy and least curvature; stop if it cannot win."""
+        was_short = False
+        for _ in range(n_steps):
             point = pole + OFF_ORIGIN
             values = self.derivatives.at_number(table, point)
             if len(values) == 3:
@@ -107,13 +132,20 @@ class PoleSearch:
             else:
                 values = values.reshape(3, -1)
                 ratios = _ratios_of_many(*(values[:2].conj() @ values.T).ravel().tolist())
-            pole, captured, length, gain = _newton_step(point, *ratios, complex.conjugate)
+            pole, captured, length, gain, curvature = _newton_step(
+                point, *ratios, complex.conjugate
+            )
             # The less this mode leaves behind, the more an error in its pole would show.
-            if length**2 * energy <= _CONVERGED * abs(energy - captured) or length < 1e-15:
+            is_short = length**2 * energy <= _CONVERGED * abs(energy - captured) or length < 1e-15
+            # On a ridge, a short step across it comes before each long step along it.
+            if is_short and (was_short or curvature > _FLAT):
                 break
-            if captured * math.exp(1.5 * gain + length**3) < to_beat:
+            was_short = is_short
+            if curvature > _FLAT and captured * math.exp(1.5 * gain + length**3) < to_beat:
                 break
-        return pole, captured * (1 + gain)
+        else:  # the last step may have left the ridge
+            return point, captured, 0.0
+        return pole, captured * (1 + gain), curvature
 
     def _climb_together(self, heights: Array, table: Array) -> Array:
         xp, n_groups = self.xp, heights.shape[0]
@@ -140,7 +172,7 @@ class PoleSearch:
                 pairs = xp.conj(values[:, :2, None, ...]) * values[:, None, ...]
                 sums = xp.reshape(xp.sum(pairs, axis=3), (n_groups, 6, 1, -1))
                 ratios = _ratios_of_many(*(sums[:, pair, ...] for pair in range(6)))
-            poles, captured, lengths, _ = _newton_step(points, *ratios, xp.conj)
+            poles, captured, lengths, *_ = _newton_step(points, *ratios, xp.conj)
             if may_look and xp.all(lengths < 1e-9):
                 break
         return xp.take_along_axis(poles, xp.argmax(captured, axis=2, keepdims=True), axis=2)
@@ -162,10 +194,11 @@ def _ratios_of_many(*sums: Any) -> tuple[Any, Any, Any, Any]:
 
 def _newton_step(
     pole: Any, squared: Any, first: Any, second: Any, variance: Any, conj: Callable[[Any], Any]
-) -> tuple[Any, Any, Any, Any]:
+) -> tuple[Any, ...]:
     """Climb the logarithm of the energy, on numbers or arrays.
 
-    Return the next pole, the energy at this one, the step's length, and its expected relative gain.
+    Return the next pole, the energy at this one, the step's length, its expected relative gain,
+    and the least curvature here.
     """
     mirror, room = conj(pole), 1 - abs(pole) ** 2
     scale = room / pole
@@ -176,10 +209,12 @@ def _newton_step(
     bend = 1 if variance is None else 1 - abs(scale) ** 2 * variance
     # Where that has no maximum close by, more bend shortens the step.
     twisted = abs(twist)
-    least = twisted + abs(slope) / _MAX_STEP + 1e-9
+    curvature = bend - twisted
+    least = twisted + abs(slope) / _MAX_STEP + 1e-11
     bend = (bend + least + abs(bend - least)) / 2
     step = (bend * conj(slope) + conj(twist) * slope) / (bend * bend - twisted * twisted)
-    return (pole + step) / (1 + mirror * step), room * squared, abs(step), abs(slope * step)
+    moved = (pole + step) / (1 + mirror * step)
+    return moved, room * squared, abs(step), abs(slope * step), curvature
 
 
 def _grid(n_terms: int) -> _Grid:
