@@ -9,7 +9,7 @@ import numpy as np
 import hardy
 import operators
 import tm
-from operators import KernelOperator
+from operators import KernelOperator, filtering
 from support.literal import circle
 
 
@@ -187,6 +187,16 @@ def first_samples_poles_for_all(true, v, poles, filters, **options):
 @fault(operators, "kernel_operator", caught_by="network-operator")
 def conjugate_poles_ignored(true, *arguments, **options):
     return true(*arguments, **options | {"conjugate_poles": False})
+
+
+@fault(filtering, "apply_diagonal_filters", caught_by="diagonal-operator")
+def first_branchs_diagonal_for_all(true, transform, field, filters):
+    return true(transform, field, filters[:, :1])
+
+
+@fault(operators.GridTransform, "restrict", caught_by="diagonal-operator")
+def quadrature_weights_left_out(true, self, weights):
+    return true(self, [np.ones_like(each) for each in weights])
 
 
 @fault(operators, "analyze", caught_by="coefficients")

@@ -8,6 +8,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 import operators
+from operators import filtering
 from validation import literal, reference, strategies, tolerances
 from validation.claims import Case, Claim, at_most, check, equal
 from validation.literal import Values
@@ -57,6 +58,22 @@ def _batches(draw: st.DrawFn, subject: Subject) -> Case:
     case["gains"] = draw(strategies.fields((batch, *n_modes, n_in)))
     case["v"] = draw(strategies.fields((batch, n_in, *case.pop("grid"))))
     return case
+
+
+@st.composite
+def _padded_batches(draw: st.DrawFn, subject: Subject) -> Case:
+    """Draw what the default network passes: a field on part of the grid, and diagonal filters."""
+    case = draw(_batches(subject))
+    batch, n_channels, *grid = case["v"].shape
+    covered = [draw(st.integers(-(-n // 2), n)) for n in grid]
+    shape = (2 ** (len(grid) - 1), *(a.shape[1] for a in case["poles"]), n_channels)
+    return {
+        "poles": case["poles"],
+        "diagonals": draw(strategies.fields(shape, complex_values=True)),
+        "v": draw(strategies.fields((batch, n_channels, *covered))),
+        "weights": tuple(1 + draw(strategies.fields((n,))) / 2 for n in covered),
+        "grid": tuple(grid),
+    }
 
 
 @st.composite
@@ -151,6 +168,30 @@ def network_operator(
         expected = literal.branch_average(own_v, axes, gated, conjugate_poles=conjugate_poles)
         tolerance = tolerances.operator(subject, own_poles, gated, grid) * norm(own_v)
         yield equal("K v = Eq. 54", actual[i], expected[0].real, tolerance)
+
+
+@check("Eq. 54, padded", _padded_batches)
+def diagonal_operator(
+    subject: Subject, poles: Poles, diagonals: Values, v: Values, weights: Poles, grid: Grid
+) -> Iterator[Claim]:
+    """Eq. 54 holds as the default network applies it: diagonal filters, and padding by zeros."""
+    transform = operators.GridTransform.from_poles(subject.put(poles), grid, conjugate_poles=True)
+    pairs = np.stack([diagonals.real, diagonals.imag], axis=-2)[None]
+    restricted = transform.restrict(subject.put(weights))
+    actual = subject.call(
+        filtering.apply_diagonal_filters, restricted, np.moveaxis(v, 1, -1), pairs
+    )
+
+    covered = (..., *map(slice, v.shape[2:]))
+    padded = np.zeros((*v.shape[:2], *grid))
+    padded[covered] = v * reduce(np.multiply.outer, weights)
+    filters = diagonals[..., None] * np.eye(v.shape[1])
+    for i, own_v in enumerate(padded[:, None]):
+        own_poles = [a[i] for a in poles]
+        axes = reference.rounded_axes(own_poles, grid)
+        expected = literal.branch_average(own_v, axes, filters, conjugate_poles=True)[covered]
+        tolerance = tolerances.operator(subject, own_poles, filters, grid) * norm(own_v)
+        yield equal("K v = Eq. 54", np.moveaxis(actual[i], -1, 0), expected[0].real, tolerance)
 
 
 @check("Proposition 2", _combinations, judges="kernel_operator")
