@@ -144,7 +144,7 @@ def decompose(
         options |= {"window": window, "max_gap": max_gap, "workers": workers}
     with nullcontext() if out is None else staged_folder(out) as folder:
         result, missed_targets = _run(signal, options)
-        summary = {"file": str(file), "n_missing": n_missing} | summarize(signal, result)
+        summary = {"file": str(file), "n_missing": n_missing, **summarize(signal, result)}
         summary["notes"] += [*_remarks(summary, options), *missed_targets]
         if folder is not None:
             from safdno.signals.writing import write_results  # matplotlib is slow to import

@@ -118,7 +118,7 @@ def errors(
     ours = to_numpy(result.errors)
     ours = ours.reshape(np.size(to_numpy(result.relative_error)), ours.shape[-1])
     counts = 1 + np.arange(ours.shape[-1])
-    terms = np.array([count_terms(result, count) for count in counts], dtype=int)
+    terms = np.array([count_terms(result, count) for count in counts.tolist()], np.int64)
     axis = result.axes if isinstance(result, ProductDecomposition) else result.axis
     fourier = hardy.fourier_errors(x, terms.max(initial=1), axis).reshape(len(ours), -1)
     figure, axes = _panels(len(ours), "Error against the number of modes")

@@ -64,7 +64,7 @@ def _figures(signal: Signal, result: Result) -> Iterator[tuple[str, Figure]]:
 
 
 def _reconstruction_columns(signal: Signal, result: Decomposition | Recording) -> Columns:
-    columns = []
+    columns: Columns = []
     for name, *values in zip(signal.names, signal.samples, result.reconstruct(), strict=True):
         columns += zip((f"{name} signal", f"{name} reconstruction"), values, strict=True)
     return columns

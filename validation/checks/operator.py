@@ -182,7 +182,7 @@ def diagonal_operator(
         filtering.apply_diagonal_filters, restricted, np.moveaxis(v, 1, -1), pairs
     )
 
-    covered = (..., *map(slice, v.shape[2:]))
+    covered: tuple[Any, ...] = (..., *map(slice, v.shape[2:]))
     padded = np.zeros((*v.shape[:2], *grid))
     padded[covered] = v * reduce(np.multiply.outer, weights)
     filters = diagonals[..., None] * np.eye(v.shape[1])
