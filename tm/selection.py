@@ -24,14 +24,16 @@ _CHEAP_FFT = 1024  # below this length, more rows cost less than another call
 _CACHED_TERMS = 2**16
 
 _GRID_SHARE = 0.8  # of a peak's energy, the least that its nearest grid point has
-_MAX_PEAKS = 16
+_MAX_PEAKS = 64
+_BLIND_PEAKS = 16
 _N_SEGMENTS = 512
 _SAME_PEAK = 0.3
 _MAX_STEP = 0.4
 _CONVERGED = 1e-8  # a squared step; after it, the energy is short by about the square of this
 _MAX_STEPS = 40
 _TIE = 1e-8  # summits this near in energy are climbed once more before they are ranked
-_FLAT = 0.02  # a summit that curves less than this one way may have rivals that the grid hides
+_RIDGE = 0.1  # a summit that curves less than this one way may have rivals that the grid hides
+_FLAT = 0.02  # with less curvature than this, a step does not foretell the summit
 _RIDGE_STARTS, _RIDGE_STEPS = 16, 400
 _BLIND_STEPS = 7  # on a GPU, where looking at the steps would mean waiting
 
@@ -39,6 +41,8 @@ _BLIND_STEPS = 7  # on a GPU, where looking at the steps would mean waiting
 class _Grid(NamedTuple):
     tiers: list[tuple[Array, int]]  # the weights (n_rings, n_terms) and length of each FFT
     points: Array
+    neighbors: np.ndarray  # (2, n_points): the points before and after each on its ring
+    ring_share: float  # of a peak's energy, the least that the nearest ring reaches
 
 
 class PoleSearch:
@@ -50,6 +54,7 @@ class PoleSearch:
         grid = (_cached_grid if n_terms <= _CACHED_TERMS else _grid)(n_terms)
         put = functools.partial(self.xp.asarray, device=taylor.device)
         self.points = put(grid.points)
+        self.neighbors, self.ring_share = grid.neighbors, grid.ring_share
         self.tiers = [
             (put(weights), self._padded(taylor, (weights.shape[0], size)))
             for weights, size in grid.tiers
@@ -82,16 +87,20 @@ class PoleSearch:
         return xp.concat(parts, axis=-1) if len(parts) > 1 else parts[0]
 
     def _climb_in_turn(self, heights: np.ndarray, table: np.ndarray, energy: float) -> complex:
-        top = heights.argmax()
-        best, most, curvature = self._climb(table, self.points.item(top), energy, 0.0)
-        (high,) = (heights > math.sqrt(_GRID_SHARE * most)).nonzero()
-        own = heights[high]
-        index = high[(own >= heights[high - 1]) & (own >= heights.take(high + 1, mode="wrap"))]
-        index = index[heights[index].argsort()[: -_MAX_PEAKS - 1 : -1]]
-        summits = [best]
-        for start in self.points[index].tolist():
+        (high,) = (heights >= math.sqrt(_GRID_SHARE) * heights.item(heights.argmax())).nonzero()
+        crests, turns = _crests(heights[high], *heights.take(self.neighbors.take(high, axis=1)))
+        best, most, curvature = 0j, -1.0, 1.0
+        summits: list[complex] = []
+        for rank in crests.argsort()[: -_MAX_PEAKS - 1 : -1].tolist():
+            if crests.item(rank) ** 2 <= self.ring_share * most:
+                break
+            start = self.points.item(index := high.item(rank))
+            start *= (self.points.item(self.neighbors.item(1, index)) / start) ** turns.item(rank)
             mirror = start.conjugate()
-            if all(abs(start - each) > _SAME_PEAK * abs(1 - mirror * each) for each in summits):
+            for each in summits:
+                if abs(start - each) < _SAME_PEAK * abs(1 - mirror * each):
+                    break
+            else:
                 pole, captured, bend = self._climb(table, start, energy, most)
                 summits.append(pole)
                 if abs(captured - most) < _TIE * most and abs(pole - best) > 1e-6:
@@ -99,8 +108,12 @@ class PoleSearch:
                     pole, captured, _ = self._climb(table, pole, energy, 0.0)
                 if captured > most:
                     best, most, curvature = pole, captured, bend
-        if curvature > _FLAT:
-            return best
+        return best if curvature > _RIDGE else self._climb_ridge(table, best, high, energy)
+
+    def _climb_ridge(
+        self, table: np.ndarray, best: complex, high: np.ndarray, energy: float
+    ) -> complex:
+        """Climb from points spread along a ridge, whose summits the grid cannot tell apart."""
         starts = [best, self._best_turn(table, best)]
         starts += self.points[high[:: 1 + len(high) // _RIDGE_STARTS]].tolist()
         climbs = (self._climb(table, start, energy, 0.0, _RIDGE_STEPS) for start in starts)
@@ -158,7 +171,7 @@ class PoleSearch:
         segments = xp.reshape(heights * xp.astype(is_peak, heights.dtype), (n_groups, -1, length))
         within = xp.argmax(segments, axis=2, keepdims=True)
         tops = xp.take_along_axis(segments, within, axis=2)[..., 0]
-        chosen = xp.argsort(-tops, axis=1)[:, :_MAX_PEAKS]
+        chosen = xp.argsort(-tops, axis=1)[:, :_BLIND_PEAKS]
         index = chosen * length + xp.take_along_axis(within[..., 0], chosen, axis=1)
         poles = self.points[index][:, None, :]
 
@@ -176,6 +189,17 @@ class PoleSearch:
             if may_look and xp.all(lengths < 1e-9):
                 break
         return xp.take_along_axis(poles, xp.argmax(captured, axis=2, keepdims=True), axis=2)
+
+
+def _crests(own: np.ndarray, before: np.ndarray, after: np.ndarray) -> tuple[Array, Array]:
+    """Fit a parabola to each point and its neighbors on the ring.
+
+    Return its height, or zero for a point that is no peak, and its place in steps from the point.
+    """
+    rise, fall = after - before, own + own - after - before + 1e-30
+    is_peak = abs(rise) <= fall
+    turns = rise / (abs(fall + fall) + 1e-30)
+    return (own + rise * turns / 4) * is_peak, turns
 
 
 def _ratios_of_one(value: Any, first: Any, second: Any) -> tuple[Any, Any, Any, Any]:
@@ -224,7 +248,7 @@ def _grid(n_terms: int) -> _Grid:
     farthest = math.atanh(math.sqrt(1 - 1 / max(n_terms, 2)))
     n_rings = _RINGS_PER_FFT * math.ceil(farthest / _MAX_RING_STEP / _RINGS_PER_FFT)
     radii = np.tanh((np.arange(n_rings, 0, -1) - 0.5) * farthest / n_rings)[:, None]
-    tiers, points = [], []
+    tiers, points, neighbors, n_points = [], [], [], 0
     while len(radii):
         wanted = min(_ANGLES_PER_WIDTH / (1 - radii[0, 0]), _ANGLES_PER_TERM * n_terms)
         size = 16 * next_fast_len(math.ceil(max(wanted, 128) / 16), real=True)
@@ -235,7 +259,11 @@ def _grid(n_terms: int) -> _Grid:
         weights[abs(weights) < 1e-12] = 0  # keeps denormal numbers out of the FFT
         tiers.append((weights.astype(np.complex64), size))
         points.append((starts * np.exp(-2j * np.pi / size * np.arange(size))).ravel())
-    return _Grid(tiers, np.concatenate(points))
+        index = np.arange(n_points, n_points := n_points + len(rings) * size, dtype=np.int32)
+        neighbors.append([np.roll(index.reshape(-1, size), side, 1).ravel() for side in (1, -1)])
+    # At a summit the logarithm of the energy curves by at most 2; the rest is a margin.
+    ring_share = math.exp(-2 * (farthest / n_rings / 2) ** 2) - 0.03
+    return _Grid(tiers, np.concatenate(points), np.concatenate(neighbors, axis=1), ring_share)
 
 
 _cached_grid = functools.lru_cache(maxsize=8)(_grid)
