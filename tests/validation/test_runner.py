@@ -113,6 +113,19 @@ def test_a_check_may_reject_cases_but_must_claim_something():
         verify([check("test", cases)(lambda subject, n: [])])
 
 
+def kernel(pole, n_samples):
+    return (1 / (1 - pole * literal.circle(n_samples))).real
+
+
+@pytest.mark.parametrize(
+    "x",
+    [kernel(0, 6) + kernel(0.0012, 6), np.eye(60)[53], kernel(0.5 * 1j ** (2 / 23), 23)],
+    ids=["flat ridge", "twin peaks", "exact on the samples"],
+)
+def test_selection_holds_where_it_is_nearly_degenerate(x):
+    assert replay("maximal-selection", {"x": x, "n_modes": 4})
+
+
 def test_replay_returns_the_claims():
     claims = replay("sharp-bound", {"grid": (64, 64)})
     assert claims[-1].used == pytest.approx(1)
