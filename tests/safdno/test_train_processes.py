@@ -13,6 +13,7 @@ import pytest
 import torch
 
 from safdno.cli import main
+from support import distributed_gradients
 from support.small_problems import TINY, read_json, save_pairs, saved_tensors, succeed
 
 pytestmark = pytest.mark.skipif(
@@ -70,23 +71,32 @@ def test_a_run_killed_ten_times_ends_as_an_unbroken_one(folder):
     assert not list(run.glob(".partial-*"))
 
 
-def test_two_processes_under_torchrun_agree_with_one(folder):
-    settings = ["--epochs", 3, "--clip-norm", 0.1]
-    succeed(*command(folder, "one", *settings))
+def torchrun(*arguments):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
-    torchrun += ["--master-addr=127.0.0.1", f"--master-port={port}", "--local-addr=127.0.0.1"]
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    launcher += ["--master-addr=127.0.0.1", f"--master-port={port}", "--local-addr=127.0.0.1"]
     done = subprocess.run(
-        [*torchrun, "-m", "safdno", *command(folder, "two", *settings, "--accumulation", 2)],
+        [*launcher, *arguments],
         env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"},
         capture_output=True,
         text=True,
         timeout=300,
     )
     assert done.returncode == 0, done.stderr
-    assert done.stdout.count("relative L2") == 1
+    return done.stdout
+
+
+def test_every_presets_gradients_under_ddp_are_those_of_the_joined_batch():
+    torchrun(distributed_gradients.__file__)
+
+
+def test_two_processes_under_torchrun_agree_with_one(folder):
+    settings = ["--epochs", 3, "--clip-norm", 0.1]
+    succeed(*command(folder, "one", *settings))
+    printed = torchrun("-m", "safdno", *command(folder, "two", *settings, "--accumulation", 2))
+    assert printed.count("relative L2") == 1
     assert read_json(folder / "two" / "config.json")["processes"] == 2
     one, two = (read_json(folder / name / "metrics.json") for name in ("one", "two"))
     assert two["test"] == pytest.approx(one["test"], rel=1e-4)

@@ -1,0 +1,23 @@
+"""Run under torchrun: DDP's gradients must equal those of one process on the joined batch."""
+
+import copy
+
+import torch
+from torch import distributed
+
+from nn.config import PRESETS
+from nn.model import SAFDNO
+
+if __name__ == "__main__":
+    distributed.init_process_group("gloo")
+    for preset in PRESETS:
+        torch.manual_seed(0)
+        alone = SAFDNO.from_preset(preset, (4, 4), 1, 1, 8, 2).double()
+        shared = torch.nn.parallel.DistributedDataParallel(copy.deepcopy(alone))
+        x = torch.randn(4, 1, 9, 8, dtype=torch.float64)
+        for _ in range(2):  # DDP reports an unused parameter only at the second step
+            alone(x).square().mean().backward()
+            shared(x.chunk(2)[distributed.get_rank()]).square().mean().backward()
+        for expected, actual in zip(alone.parameters(), shared.parameters(), strict=True):
+            torch.testing.assert_close(actual.grad, expected.grad)
+    distributed.destroy_process_group()
