@@ -7,6 +7,7 @@ from nn.diagnostics import LayerReport, inspect_layers
 from nn.model import SAFDNO, LayerOperator
 from nn.normalization import Normalization, Normalized
 from nn.optimizer import make_optimizer
+from nn.spectral_conv import SpectralConv
 from nn.training import TrainingConfig, evaluate, rollout, train
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "ModelConfig",
     "Normalization",
     "Normalized",
+    "SpectralConv",
     "TrainingConfig",
     "evaluate",
     "fusing",

@@ -1,9 +1,11 @@
 """What the machine offers: bfloat16 products, and a compiler."""
 
 import contextlib
+import ctypes
 import functools
 import importlib.util
 import os
+import platform
 import shutil
 import sysconfig
 import warnings
@@ -31,6 +33,25 @@ def uses_bfloat16(precision: Precision, parameter: torch.Tensor) -> bool:
     if parameter.is_cuda:
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return parameter.is_cpu and torch.cpu._is_avx512_bf16_supported()
+
+
+def full_precision(like: torch.Tensor) -> contextlib.AbstractContextManager[object]:
+    """Turn autocast off on the device of `like`."""
+    if like.is_meta:
+        return contextlib.nullcontext()
+    return torch.autocast(like.device.type, enabled=False)
+
+
+def keep_freed_memory() -> None:
+    """Make glibc reuse large blocks, for the rest of the process; elsewhere, do nothing.
+
+    By default it returns each to the system, and a step then spends much of its time on faults
+    in fresh pages.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        for option, size in ((trim_threshold, 2**30), (mmap_threshold, 2**28)):
+            ctypes.CDLL(None).mallopt(option, size)
 
 
 def can_compile(device: torch.device) -> bool:

@@ -1,6 +1,7 @@
 """Saving a model as one safetensors file, with its configuration as JSON in the header."""
 
 import dataclasses
+import hashlib
 import json
 import os
 from pathlib import Path
@@ -38,12 +39,14 @@ def save(
         if inner is None:
             raise TypeError(f"`save` takes a SAFDNO; got a {type(model).__name__}.")
         model = inner
+    tensors = {name: each.cpu().contiguous() for name, each in model.state_dict().items()}
+    config = dataclasses.asdict(model.config)
     header = {
         "format": FORMAT_VERSION,
-        "config": dataclasses.asdict(model.config),
+        "config": config,
+        "sha256": _digest(config, tensors),
         "metadata": metadata or {},
     }
-    tensors = {name: each.cpu().contiguous() for name, each in model.state_dict().items()}
     content = safetensors.torch.save(tensors, metadata={_HEADER_KEY: json.dumps(header)})
     with atomic_write(path) as temporary:
         temporary.write_bytes(content)
@@ -63,8 +66,8 @@ def load(path: str | os.PathLike[str], *, device: str | torch.device = "cpu") ->
             model = SAFDNO(**header["config"])
         tensors = {name: each.clone() for name, each in safetensors.torch.load_file(file).items()}
         model.load_state_dict(tensors, assign=True)
-        if len({each.dtype for each in tensors.values()} - {torch.bool}) != 1:
-            raise ValueError("its weights differ in type")
+        if header.get("sha256") != _digest(header["config"], tensors):
+            raise ValueError("its checksum does not match")
     except (TypeError, ValueError, RuntimeError, safetensors.SafetensorError) as error:
         cause = " ".join(str(error).split())[:300]
         raise ValueError(f"{file} is damaged: {cause}") from error
@@ -74,6 +77,14 @@ def load(path: str | os.PathLike[str], *, device: str | torch.device = "cpu") ->
 def read_metadata(path: str | os.PathLike[str]) -> dict[str, Any]:
     """Return the `metadata` that was saved with a model."""
     return _read_header(_model_file(path))["metadata"]
+
+
+def _digest(config: dict[str, Any], tensors: dict[str, torch.Tensor]) -> str:
+    digest = hashlib.sha256(json.dumps(config, sort_keys=True).encode())
+    for name, each in sorted(tensors.items()):
+        digest.update(f"{name}:{each.dtype}".encode())
+        digest.update(each.flatten().view(torch.uint8).numpy().data)
+    return digest.hexdigest()
 
 
 def _model_file(path: str | os.PathLike[str]) -> Path:
@@ -89,7 +100,7 @@ def _read_header(file: Path) -> dict[str, Any]:
             header = json.loads((opened.metadata() or {})[_HEADER_KEY])
         is_newer = header["format"] > FORMAT_VERSION
         if not is_newer:
-            header = {name: dict(header[name]) for name in ("config", "metadata")}
+            header |= {name: dict(header[name]) for name in ("config", "metadata")}
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
         raise ValueError(
             f"{file} is not a model that `nn.save` wrote, or it is cut short or damaged."

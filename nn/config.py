@@ -5,6 +5,8 @@ import typing
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import torch
+
 MAX_MODES = 1024
 MAX_CHANNELS = 4096
 MAX_LAYERS = 256
@@ -93,6 +95,16 @@ class ModelConfig:
         if len(value) != self.n_dims:
             raise ValueError(f"`{name}={value}` does not fit the {self.n_dims} axes of `n_modes`.")
         return value
+
+    def check_input(self, x: torch.Tensor) -> None:
+        """Refuse an input that does not fit, without waiting for the GPU."""
+        if x.ndim != self.n_dims + 2 or x.shape[1] != self.in_channels or 0 in x.shape:
+            raise ValueError(
+                f"The model takes the shape (batch, {self.in_channels}, *grid), with "
+                f"{self.n_dims} grid axes and none empty; got {tuple(x.shape)}."
+            )
+        if x.is_complex():
+            raise ValueError("The model takes real fields; give each part a channel of its own.")
 
 
 _PAPER = {"poles": "attention", "filters": "conditioned", "layer": "basic", "padding": 0.0}

@@ -9,6 +9,8 @@ from collections.abc import Sequence
 
 import torch
 
+from nn.acceleration import full_precision
+
 HIDDEN = 64
 
 
@@ -42,7 +44,7 @@ class DiagonalFilters(torch.nn.Module):
 
     def _compute(self) -> list[torch.Tensor]:
         like, n_dims = self.first.weight, len(self.n_modes)
-        with torch.autocast(like.device.type, enabled=False):
+        with full_precision(like):
             hidden = torch.sin(3 * self.first(_mode_features(self.n_modes, like)))
             hidden = torch.sin(2 * self.second(hidden))
         # The last axis lies outermost in memory, as it does in the coefficients.

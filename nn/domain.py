@@ -87,7 +87,11 @@ def position_features(axes: Sequence[Axis], like: torch.Tensor) -> torch.Tensor:
 
 
 def build_transform(
-    poles: Sequence[torch.Tensor], axes: Sequence[Axis], dtype: torch.dtype, *, conjugate_poles: bool
+    poles: Sequence[torch.Tensor],
+    axes: Sequence[Axis],
+    dtype: torch.dtype,
+    *,
+    conjugate_poles: bool,
 ) -> GridTransform:
     """Sample the basis on the padded grid, and keep the points that are not padding."""
     periods = [axis.period for axis in axes]

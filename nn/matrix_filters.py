@@ -8,6 +8,8 @@ from collections.abc import Sequence
 
 import torch
 
+from nn.acceleration import full_precision
+
 # Appendix D
 N_FEATURES = 16
 FEATURE_SCALE = 512.0
@@ -53,7 +55,7 @@ class SirenFilters(torch.nn.Module):
         """Evaluate the network at every mode."""
         like = self.frequencies
         # Half precision would lose the phases altogether.
-        with torch.autocast(like.device.type, enabled=False):
+        with full_precision(like):
             lines = [
                 (2 * torch.arange(n, dtype=like.dtype, device=like.device) + 1) / n - 1
                 for n in self.n_modes

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import torch
 
-from nn.acceleration import fusible
+from nn.acceleration import full_precision, fusible
 from nn.attention_poles import AttentionPoles
 from nn.config import PRESETS, ModelConfig
 from nn.diagonal_filters import DiagonalFilters
@@ -116,7 +116,7 @@ class SAFDNO(torch.nn.Module):
         self, x: torch.Tensor
     ) -> Iterator[tuple[list[torch.Tensor], torch.Tensor, torch.Tensor]]:
         """Yield each layer's poles, filters and output."""
-        self._check_shape(x)
+        self.config.check_input(x)
         axes = axes_of(self.config, x.shape[2:])
         x = self.normalization.encode(x.to(self.lift.weight.dtype)).movedim(1, -1)
         positions = (position_features if self.is_diagonal else coordinates)(axes, x)
@@ -126,20 +126,12 @@ class SAFDNO(torch.nn.Module):
             if index < len(self.poles):
                 found = self.poles[index](field if self.config.poles == "attention" else x, axes)
                 poles = [axis.to_grid_angles(each) for axis, each in zip(axes, found, strict=True)]
-                transform = build_transform(poles, axes, field.dtype, conjugate_poles=self.per_branch)
+                transform = build_transform(
+                    poles, axes, field.dtype, conjugate_poles=self.per_branch
+                )
             weights = diagonals[index] if diagonals else self.filters[index](poles)
             field = _layer(update, field, transform, weights, axes, self.is_diagonal)
             yield poles, weights, field
-
-    def _check_shape(self, x: torch.Tensor) -> None:
-        config = self.config
-        if x.ndim != config.n_dims + 2 or x.shape[1] != config.in_channels or 0 in x.shape:
-            raise ValueError(
-                f"The model takes the shape (batch, {config.in_channels}, *grid), with "
-                f"{config.n_dims} grid axes and none empty; got {tuple(x.shape)}."
-            )
-        if x.is_complex():
-            raise ValueError("The model takes real fields; give each part a channel of its own.")
 
 
 @fusible
@@ -159,7 +151,7 @@ def _layer(
 def _project(network: torch.nn.Sequential, field: torch.Tensor) -> torch.Tensor:
     first, activation, last = network
     hidden = activation(first(field))
-    with torch.autocast(field.device.type, enabled=False):  # bfloat16 has three digits
+    with full_precision(field):  # bfloat16 has three digits
         return last(hidden.to(last.weight.dtype))
 
 

@@ -100,17 +100,19 @@ class MuonAdamW(torch.optim.Optimizer):
         # Matrices of one shape, or its transpose, are orthogonalized together.
         batches = defaultdict(list)
         for each, direction in zip(parameters, directions, strict=True):
-            target, direction = each.flatten(1), direction.flatten(1)
-            if target.shape[0] > target.shape[1]:
-                target, direction = target.T, direction.T
-            batches[target.shape].append((target, direction))
+            is_tall = len(each) ** 2 > each.numel()
+            wide = direction.flatten(1).T if is_tall else direction.flatten(1)
+            batches[wide.shape].append((each, wide, is_tall))
+        if group["weight_decay"]:
+            torch._foreach_mul_(parameters, 1 - group["lr"] * group["weight_decay"])
         for (_, n_columns), batch in batches.items():
-            targets = [target for target, _ in batch]
-            updates = _orthogonalize(torch.stack([direction for _, direction in batch]))
-            updates *= 0.2 * math.sqrt(n_columns)
-            if group["weight_decay"]:
-                updates.add_(torch.stack(targets), alpha=group["weight_decay"])
-            torch._foreach_sub_(targets, (updates * group["lr"]).unbind())
+            targets, wides, are_tall = zip(*batch, strict=True)
+            steps = _orthogonalize(torch.stack(wides)) * (0.2 * math.sqrt(n_columns) * group["lr"])
+            shaped = [
+                (step.T if is_tall else step).reshape(target.shape)
+                for step, target, is_tall in zip(steps, targets, are_tall, strict=True)
+            ]
+            torch._foreach_sub_(targets, shaped)
 
 
 def _orthogonalize(matrices: torch.Tensor) -> torch.Tensor:

@@ -1,0 +1,68 @@
+"""Run the GPU tests and benchmarks, and write each one's output to a folder.
+
+A call ends within `--minutes`. Repeat it until it says that all is done: finished pieces are kept.
+"""
+
+import argparse
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import torch
+
+from benchmarks.speed import CASES
+from hardy.files import atomic_write
+
+TESTS = ["pytest", "-q", "-k", "cuda or cupy"]
+PIECES = {
+    "core-tests": [*TESTS, "tests/hardy", "tests/tm", "tests/operators", "tests/validation"],
+    "network-tests": [*TESTS, "tests/nn", "tests/safdno"],
+    "verify": ["safdno", "verify", "--backend", "cupy"],
+    "decomposition": ["benchmarks.gpu_decomposition"],
+    **{
+        f"speed-{name}": ["benchmarks.speed", "--device", "cuda", "--cases", name] for name in CASES
+    },
+    "generators": ["benchmarks.generators", "--tables", "speed", "--device", "cuda"],
+}
+
+
+def run_pieces(pieces, out, seconds):
+    """Run the pieces that have no result yet; return the names of those that still have none."""
+    deadline = time.monotonic() + seconds
+    out.mkdir(parents=True, exist_ok=True)
+    for name, arguments in pieces.items():
+        if (out / f"{name}.md").exists():
+            continue
+        try:
+            result = subprocess.run(
+                [sys.executable, "-m", *arguments],
+                capture_output=True,
+                text=True,
+                timeout=deadline - time.monotonic(),
+            )
+        except subprocess.TimeoutExpired:
+            break
+        print(f"## {name}\n\n{result.stdout}", flush=True)
+        with atomic_write(out / f"{name}{'.failed' if result.returncode else '.md'}") as path:
+            path.write_text(result.stdout + (result.stderr if result.returncode else ""))
+    return [name for name in pieces if not (out / f"{name}.md").exists()]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--out", type=Path, default=Path("runs/gpu"))
+    parser.add_argument("--minutes", type=float, default=9.0)
+    options = parser.parse_args()
+    if not torch.cuda.is_available():
+        sys.exit("Error: torch finds no CUDA device.")
+    print(torch.cuda.get_device_name())
+    if left := run_pieces(PIECES, options.out, 60 * options.minutes):
+        sys.exit(
+            f"Failed or not yet run: {', '.join(left)}. See {options.out}, and run this again."
+        )
+    print(f"All is done; the results are in {options.out}.")
+
+
+if __name__ == "__main__":
+    main()

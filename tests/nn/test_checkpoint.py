@@ -1,0 +1,84 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+
+import nn
+from nn.checkpoint import read_metadata
+
+RELEASED = Path(__file__).with_name("checkpoints-format-1")
+
+
+@pytest.fixture
+def saved(tmp_path):
+    torch.manual_seed(0)
+    nn.save(nn.SAFDNO((3,), 1, 1, 2, 1), tmp_path / "model.safetensors")
+    return tmp_path / "model.safetensors"
+
+
+def with_header(path, **changes):
+    with safetensors.safe_open(path, "pt") as opened:
+        header = json.loads(opened.metadata()["safdno"])
+    header["config"] |= changes.pop("config", {})
+    tensors = safetensors.torch.load(path.read_bytes())
+    safetensors.torch.save_file(tensors, path, {"safdno": json.dumps(header | changes)})
+
+
+@pytest.mark.parametrize("preset", nn.PRESETS)
+def test_a_model_comes_back_whole(preset, tmp_path, device):
+    model = nn.SAFDNO.from_preset(preset, (3, 4), 2, 1, 4, 2, grid=("nodes", "centers"))
+    model.double().to(device).normalization.fit([1, 2], [3, 4], 5, 6)
+    nn.save(model, tmp_path / "m", metadata={"units": "Pa"})
+    loaded, x = nn.load(tmp_path / "m", device=device), torch.randn(2, 2, 7, 8, device=device)
+    assert loaded.config == model.config
+    assert torch.equal(loaded(x), model(x))
+    assert read_metadata(tmp_path / "m") == {"units": "Pa"}
+
+
+@pytest.mark.parametrize("name", ["default", "paper"])
+def test_checkpoints_of_format_1_predict_what_they_did(name):
+    path = RELEASED / f"{name}.safetensors"
+    x, y = map(torch.tensor, read_metadata(path)["example"])
+    torch.testing.assert_close(nn.load(path)(x), y, rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"format": 2}, "upgrade safdno"),
+        ({"config": {"hidden_channels": 4096, "n_layers": 256}}, "damaged"),
+        ({"config": {"n_modes": [10**9]}}, "limited to"),
+        ({"config": {"surprise": 1}}, "damaged"),
+    ],
+)
+def test_a_header_that_does_not_fit_is_refused(saved, changes, message):
+    with_header(saved, **changes)
+    with pytest.raises(ValueError, match=message):
+        nn.load(saved)
+
+
+def test_a_pickle_is_never_opened(tmp_path):
+    torch.save(torch.nn.Linear(1, 1), tmp_path / "model.pt")
+    with pytest.raises(ValueError, match="not a model that"):
+        nn.load(tmp_path / "model.pt")
+
+
+def test_a_damaged_file_is_refused_or_gives_the_same_model(saved):
+    content, rng, x = saved.read_bytes(), np.random.default_rng(0), torch.randn(1, 1, 8)
+    expected = nn.load(saved)(x)
+    for trial in range(150):
+        damaged = bytearray(content)
+        if trial % 3:
+            damaged[rng.integers(2000 if trial % 3 == 1 else len(content))] = rng.integers(256)
+        else:
+            del damaged[rng.integers(len(content)) :]
+        saved.write_bytes(damaged)
+        try:
+            model = nn.load(saved)
+        except ValueError as error:
+            assert saved.name in str(error)
+        else:
+            assert torch.equal(model(x), expected)

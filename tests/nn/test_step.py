@@ -1,0 +1,87 @@
+"""The optimizer, and the fast paths of a training step against the plain one."""
+
+import copy
+
+import pytest
+import torch
+
+import nn
+from nn.acceleration import can_compile
+from nn.step import TrainingStep
+
+
+class Energy(torch.nn.Module):
+    def __init__(self, model):
+        super().__init__()
+        self.model = model
+
+    def forward(self, x):
+        return (self.model(x) - x.roll(1, -1)).square().mean()
+
+
+def descend(parameter, optimizer):
+    generator = torch.Generator().manual_seed(0)
+    for _ in range(5):
+        parameter.grad = torch.randn(parameter.shape, dtype=parameter.dtype, generator=generator)
+        optimizer.step()
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.complex64])
+def test_adamw_equals_torchs(dtype):
+    ours = torch.nn.Linear(20, 30, bias=False, dtype=dtype)
+    theirs = copy.deepcopy(ours)
+    descend(ours.weight, nn.make_optimizer(ours, "adamw", learning_rate=0.1, weight_decay=0.2))
+    descend(theirs.weight, torch.optim.AdamW(theirs.parameters(), 0.1, weight_decay=0.2))
+    torch.testing.assert_close(ours.weight, theirs.weight)
+
+
+@pytest.mark.parametrize("shape", [(20, 30), (30, 20)])
+def test_muon_equals_torchs(shape):
+    ours = torch.nn.Linear(*shape, bias=False)
+    theirs, start = copy.deepcopy(ours), ours.weight.clone()
+    descend(ours.weight, nn.make_optimizer(ours, learning_rate=0.1, weight_decay=0.2))
+    options = {"weight_decay": 0.2, "adjust_lr_fn": "match_rms_adamw"}
+    descend(theirs.weight, torch.optim.Muon(theirs.parameters(), 0.1, **options))
+    # torch iterates in bfloat16.
+    assert (ours.weight - theirs.weight).norm() < 0.03 * (theirs.weight - start).norm()
+
+
+def test_muon_moves_a_channels_last_weight():
+    plain = torch.nn.Conv2d(16, 16, 3, bias=False)
+    other = copy.deepcopy(plain).to(memory_format=torch.channels_last)
+    for each in (plain, other):
+        descend(each.weight, nn.make_optimizer(each, learning_rate=0.1))
+    torch.testing.assert_close(other.weight, plain.weight)
+
+
+def losses(device, **options):
+    torch.manual_seed(0)
+    model = nn.SAFDNO((4, 4), 1, 1, 16, 2).to(device)
+    optimizer = nn.make_optimizer(model, learning_rate=1e-2)
+    step = TrainingStep(Energy(model), optimizer, clip_norm=1, **options)
+    found = []
+    for index, x in enumerate(torch.randn(8, 2, 1, 8, 8).to(device)):
+        step.set_learning_rate(1e-2 / (1 + index))
+        found.append(step(x))
+    return torch.stack(found)
+
+
+@pytest.mark.parametrize(
+    ("options", "tolerance"),
+    [({}, 1e-4), ({"compile": True}, 1e-4), ({"precision": "bfloat16"}, 2e-2)],
+    ids=["graphs", "compiled", "bfloat16"],
+)
+def test_fast_paths_train_as_the_plain_one_does(device, options, tolerance):
+    if options.get("compile") and not can_compile(torch.device(device)):
+        pytest.skip("no compiler")
+    if not options and device == "cpu":
+        pytest.skip("CUDA graphs need a CUDA device")
+    plain = losses(device, precision="float32", graphs=False)
+    fast = losses(device, **{"precision": "float32"} | options)
+    torch.testing.assert_close(fast, plain, rtol=tolerance, atol=0)
+
+
+def test_a_long_run_needs_no_compiler(monkeypatch):
+    monkeypatch.setenv("CXX", "no-such-compiler")
+    monkeypatch.setattr(torch, "compile", None)
+    assert losses("cpu", n_steps=10**6).isfinite().all()
