@@ -173,7 +173,8 @@ def _best_of_rivals(problem: Problem, progress: Progress) -> Expansion:
     )
     counts, methods = rivals.counts[rows], rivals.methods[rows]
     inner = (delays, zeros) if "unwinding" in methods else (None, None)
-    modes = _first_modes(Modes(poles, *inner, damped if "damped" in methods else None), counts)
+    modes = Modes(poles, *inner)._replace(damped=damped if "damped" in methods else None)
+    modes = _first_modes(modes, counts)
     n_modes = modes.poles.shape[1]
     weights, errors = weights[..., : 1 + 2 * n_modes], errors[..., : 1 + n_modes]
     return Expansion(modes, weights, errors, counts, rivals.stop_reasons[rows], methods)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from hardy.arrays import Array, is_complex
 from tm.modes import Modes, ramp, time_blocks
-from tm.primitives import namespace, shift
+from tm.primitives import invert_lower, namespace, shift
 from tm.problem import Problem, mean_square
 
 RIDGE = 1e-12
@@ -77,7 +77,7 @@ def orthonormalizer(gram: Array, used: Array) -> Array:
     identity = xp.eye(gram.shape[-1], dtype=xp.float64, device=gram.device)
     gram = gram * (used[:, :, None] * used[:, None, :])
     factor = xp.linalg.cholesky(gram + RIDGE * identity * (1 + abs(gram)))
-    return xp.linalg.inv(factor) * (used[:, :, None] * used[:, None, :])
+    return invert_lower(factor) * (used[:, :, None] * used[:, None, :])
 
 
 def least_squares(problem: Problem, modes: Modes, counts: Array = None) -> Fit:

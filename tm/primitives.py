@@ -46,6 +46,16 @@ def total_energy(taylor: Array) -> Array:
     return np.vecdot(flat, flat).real if on_host(taylor) else xp.sum(abs(flat) ** 2, axis=-1)
 
 
+def invert_lower(factors: Array) -> Array:
+    """Invert a stack of lower triangular matrices."""
+    if not on_host(factors):
+        return namespace(factors).linalg.inv(factors)
+    import scipy.linalg.lapack
+
+    invert = scipy.linalg.lapack.get_lapack_funcs("trtri", (factors,))
+    return np.stack([invert(factor.T)[0].T for factor in factors])
+
+
 def shift(taylor: Array, pole: Array) -> tuple[Array, Array]:
     """Return f(a) and the series of ``((1 - conj(a) z) f - (1 - |a|²) f(a)) / (z - a)``.
 

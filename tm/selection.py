@@ -1,7 +1,7 @@
 """The maximal selection principle (Eqs. 10 and 11): a grid search, then Newton's method.
 
 Every peak of the grid that could hide the maximum is climbed. NumPy takes them in turn, with Python
-numbers, and gives up on each as soon as it cannot win. Other backends climb them all at once.
+numbers, and gives up on each as soon as it cannot win. Other backends climb the highest at once.
 """
 
 import functools
@@ -70,8 +70,8 @@ class PoleSearch:
 
     def _padded(self, taylor: Array, shape: tuple[int, int]) -> Array:
         """Return the input of an FFT, in single precision, which is enough to rank the points."""
-        shape = (*taylor.shape[:2], *shape)
-        return self.xp.zeros(shape, dtype=self.xp.complex64, device=taylor.device)
+        padded = (*taylor.shape[:2], *shape)
+        return self.xp.zeros(padded, dtype=self.xp.complex64, device=taylor.device)
 
     def _heights(self, taylor: Array) -> Array:
         """Return the root of the energy that each grid point captures, ``(n_groups, n_points)``."""

@@ -17,6 +17,9 @@ from tm.rational import check_poles, kernel_scale
 OFF_ORIGIN = 1e-100
 """Added to a point so that it has a logarithm."""
 
+_NEGLIGIBLE = 50  # a power below exp(-50) is lost in rounding, even in a second derivative
+_ROWS_PER_CALL = 16  # skipping fewer rows saves less than the slicing costs
+
 
 def backward_shift(taylor: Any, poles: Any) -> tuple[Array, Array]:
     r"""Take one mode out of a Hardy function: :math:`f = \langle f, e_a \rangle e_a + b_a g`.
@@ -103,8 +106,14 @@ class Derivatives:
 
     def at_number(self, table: np.ndarray, point: complex) -> np.ndarray:
         """Evaluate one group's NumPy table at one point, giving ``(3 * n_channels,)``."""
-        powers = np.exp(self.exponents * cmath.log(point))
-        return table.dot(powers[: self.width]).reshape(-1, self.n_rows).dot(powers[self.width :])
+        logarithm, width = cmath.log(point), self.width
+        n_rows = int(_NEGLIGIBLE / (abs(logarithm.real) * width + 1e-100)) + 1
+        if n_rows + _ROWS_PER_CALL < self.n_rows:  # far from the circle, few terms matter
+            powers = np.exp(self.exponents[: width + n_rows] * logarithm)
+            rows = table.reshape(-1, self.n_rows, width)[:, :n_rows] @ powers[:width]
+            return rows.dot(powers[width:])
+        powers = np.exp(self.exponents * logarithm)
+        return table.dot(powers[:width]).reshape(-1, self.n_rows).dot(powers[width:])
 
 
 def _blocks(n_terms: int) -> tuple[int, int]:

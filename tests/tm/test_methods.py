@@ -40,6 +40,20 @@ def test_greedy_finds_the_highest_of_many_rival_peaks(xp, n_samples):
         assert shortfalls(signal[None], own).max() < 1e-9
 
 
+@pytest.mark.parametrize("level", [1e-1, 1e-2, 1e-4, 1e-7])
+@pytest.mark.parametrize("frequency", [1, 3, 9])
+def test_greedy_finds_the_top_of_the_ridge_of_a_nearly_pure_tone(frequency, level):
+    for x in np.cos(frequency * angles(24)) + level * noise(4, 24, seed=frequency):
+        assert shortfalls(x[None], tm.decompose(x, 2, periodic=True).poles).max() < 1e-11
+
+
+def test_greedy_tells_apart_peaks_that_the_grid_cannot():
+    poles = 0.999 * np.exp(2j * np.pi * (np.arange(30) / 30 + 0.0123))
+    for winner in 0, 11, 29:
+        x = kernels(2**15, poles, 1 + 1e-4 * (np.arange(30) == winner))
+        assert np.argmin(abs(poles - tm.decompose(x, 1).poles)) == winner
+
+
 def test_shared_poles_capture_the_most_mean_energy(xp):
     x = noise(3, 48)
     result = tm.decompose(xp.asarray(x), 5, shared_poles=True, periodic=True)
