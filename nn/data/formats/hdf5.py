@@ -87,6 +87,8 @@ class Hdf5Array(StoredArray):
                 raise UnsupportedFileError(
                     f"{self.key!r} has more chunks than the limit of {MAX_HDF5_CHUNKS:,}."
                 )
+            if dataset.fletcher32:
+                dataset.id.chunk_iter(_check_room_for_checksum)
             if dataset.id.get_num_chunks() >= math.prod(counts):
                 return None
             corners: list[tuple[int, ...]] = []
@@ -109,6 +111,12 @@ def _check_virtual_sources(path: Path, dataset: h5py.Dataset) -> None:
     for source in dataset.virtual_sources():
         if not ((path.parent / source.file_name).exists() or Path(source.file_name).exists()):
             raise UnsupportedFileError(f"{dataset.name!r} needs the file {source.file_name}.")
+
+
+def _check_room_for_checksum(chunk: Any) -> None:
+    """HDF5 crashes on a chunk that is shorter than the checksum at its end."""
+    if chunk.size < 4:
+        raise ValueError(f"the chunk at {chunk.chunk_offset} has {chunk.size} bytes")
 
 
 def _check_filters(dataset: h5py.Dataset) -> None:

@@ -85,6 +85,15 @@ def test_too_many_channels_are_refused():
         from_arrays(x, x, axes="sample,channel,x")
 
 
+def test_a_chunk_shorter_than_its_checksum_does_not_crash_hdf5(tmp_path):
+    with h5py.File(tmp_path / "data.h5", "w") as file:
+        file["x"] = noise(4, 8)
+        y = file.create_dataset("y", data=noise(4, 8), chunks=(2, 8), fletcher32=True)
+        y.id.write_direct_chunk((2, 0), b"\0")
+    with pytest.raises(ValueError, match=r"data\.h5 is truncated or damaged"):
+        open_dataset(tmp_path / "data.h5")
+
+
 def damaged(content, random):
     content = bytearray(content)
     for _ in range(random.integers(1, 4)):
