@@ -116,7 +116,8 @@ class PoleSearch:
         """Climb from points spread along a ridge, whose summits the grid cannot tell apart."""
         starts = [best, self._best_turn(table, best)]
         starts += self.points[high[:: 1 + len(high) // _RIDGE_STARTS]].tolist()
-        climbs = (self._climb(table, start, energy, 0.0, _RIDGE_STEPS) for start in starts)
+        summits = (self._climb(table, start, energy, 0.0, _RIDGE_STEPS)[0] for start in starts)
+        climbs = (self._climb(table, each, energy, 0.0) for each in summits)  # to rank near ties
         return max(climbs, key=lambda climb: climb[1])[0]
 
     def _best_turn(self, table: np.ndarray, pole: complex) -> complex:
