@@ -12,11 +12,10 @@ import json
 import tempfile
 from pathlib import Path
 
-from tests.support.published_files import FULL_GRIDS, write_published
-
 from benchmarks.harness import describe_machine, markdown_table
 from nn.recipes import NAMES, load_recipe
 from safdno.cli import main as safdno
+from tests.support.published_files import FULL_GRIDS, write_published
 
 N_EPOCHS = 4
 

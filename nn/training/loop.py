@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import math
 import time
 from collections.abc import Callable, Mapping
@@ -124,11 +125,9 @@ def train(
     training_items = training.single_times() if training.task.kind == "query" else training
     _prepare(model.to(place), training_items)
     if config.accumulation is None:
+        choose = functools.partial(choose_accumulation, model, training_items, config, n_processes)
         with explaining(_TOO_LARGE):
-            n_parts = on_first_process(
-                lambda: choose_accumulation(model, training_items, config, n_processes)
-            )
-        config = config.replace({"accumulation": n_parts})
+            config = config.replace({"accumulation": on_first_process(choose)})
     objective = Objective(model, training_items, config).to(place)
     optimizer = make_optimizer(
         model,

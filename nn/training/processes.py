@@ -1,6 +1,8 @@
 """Where training runs: the device, and this process's place among those of ``torchrun``."""
 
 import atexit
+import gc
+import importlib
 import os
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -44,6 +46,8 @@ def join_processes(device: torch.device) -> int:
     if _is_launched() and not _is_joined():
         if device.type == "cuda":
             torch.cuda.set_device(device)
+        # If imported later, by an optimizer, its default arguments would keep the group alive.
+        importlib.import_module("torch.distributed.nn")
         distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
         atexit.register(_leave)
     return distributed.get_world_size() if _is_joined() else 1
@@ -83,5 +87,7 @@ def _is_joined() -> bool:
 
 
 def _leave() -> None:
+    """End the group's threads: one that is still at work when Python exits aborts the process."""
     if _is_joined():
+        gc.collect()  # a DistributedDataParallel in a reference cycle holds the group too
         distributed.destroy_process_group()

@@ -89,7 +89,9 @@ def torchrun(*arguments):
 
 
 def test_every_presets_gradients_under_ddp_are_those_of_the_joined_batch():
-    torchrun(distributed_gradients.__file__)
+    threads_at_exit = torchrun(distributed_gradients.__file__)
+    assert threads_at_exit.count("[") == 2
+    assert "gloo" not in threads_at_exit  # such a thread would now and then abort its process
 
 
 def test_two_processes_under_torchrun_agree_with_one(folder):

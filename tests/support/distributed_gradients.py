@@ -1,15 +1,18 @@
 """Run under torchrun: DDP's gradients must equal those of one process on the joined batch."""
 
+import atexit
 import copy
+from pathlib import Path
 
 import torch
 from torch import distributed
 
 from nn.config import PRESETS
 from nn.model import SAFDNO
+from nn.training.processes import join_processes
 
-if __name__ == "__main__":
-    distributed.init_process_group("gloo")
+
+def compare_gradients():
     for preset in PRESETS:
         torch.manual_seed(0)
         alone = SAFDNO.from_preset(preset, (4, 4), 1, 1, 8, 2).double()
@@ -20,4 +23,13 @@ if __name__ == "__main__":
             shared(x.chunk(2)[distributed.get_rank()]).square().mean().backward()
         for expected, actual in zip(alone.parameters(), shared.parameters(), strict=True):
             torch.testing.assert_close(actual.grad, expected.grad)
-    distributed.destroy_process_group()
+
+
+def print_threads():
+    print([path.read_text() for path in Path("/proc/self/task").glob("*/comm")])
+
+
+if __name__ == "__main__":
+    atexit.register(print_threads)  # runs after the handler that leaves the group
+    join_processes(torch.device("cpu"))
+    compare_gradients()

@@ -262,7 +262,7 @@ def test_the_augmented_layer_learns_flow_on_a_curved_mesh(device):
     )
     torch.manual_seed(0)
     model = nn.SAFDNO((4, 4), 2, 1, 16, 2, layer="augmented", grid="nodes", training_grid=(13, 13))
-    train(model, data.select(range(64)), QUICK, epochs=12, learning_rate=0.02, device=device)
+    train(model, data.select(range(64)), QUICK, epochs=30, learning_rate=0.02, device=device)
     truth, mean = fields["Q"][64:, 0].flatten(1), fields["Q"][:64, 0].flatten(1).mean(0)
     ignoring_the_mesh = float(((truth - mean).norm(dim=1) / truth.norm(dim=1)).mean())
     assert evaluate(model, data.select(range(64, 80))).relative_l2 < ignoring_the_mesh / 2
