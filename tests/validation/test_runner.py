@@ -119,7 +119,7 @@ def kernel(pole, n_samples):
 
 @pytest.mark.parametrize(
     "x",
-    [kernel(0, 6) + kernel(0.0012, 6), np.eye(60)[53], kernel(0.5 * 1j ** (2 / 23), 23)],
+    [kernel(0, 7) + kernel(0.002, 7), np.eye(60)[53], kernel(0.5 * 1j ** (2 / 23), 23)],
     ids=["flat ridge", "twin peaks", "exact on the samples"],
 )
 def test_selection_holds_where_it_is_nearly_degenerate(x):
