@@ -66,14 +66,18 @@ def shift(taylor: Array, pole: Array) -> tuple[Array, Array]:
     # The result is a polynomial of the same degree, so its values on a grid determine it.
     xp, fft, n_terms = namespace(taylor), fft_module(taylor), taylor.shape[-1]
     turns = xp.astype(xp.arange(n_terms, device=taylor.device), taylor.dtype)
-    z = xp.exp(turns * (2j * cmath.pi / n_terms))
-    cauchy = 1 / (z - pole)
-    divided = fft.ifft(taylor, norm="forward") * cauchy
     # Not a power: some backends take it through a logarithm, which fails at zero.
     wrapped = xp.exp(n_terms * xp.log(pole + xp.finfo(pole.dtype).smallest_normal))
-    value = (divided @ z[:, None]) * ((1 - wrapped) / n_terms)
+    # A pole next to a node would magnify rounding, so the grid then turns by half a step.
+    turned = xp.astype(xp.real(wrapped) > 0, taylor.dtype)
+    half_step = turned * (1j * cmath.pi / n_terms)
+    z = xp.exp(turns * (2j * cmath.pi / n_terms)) * xp.exp(half_step)
+    twist = xp.where(turned != 0, xp.exp(turns * (1j * cmath.pi / n_terms)), xp.ones_like(turns))
+    cauchy = 1 / (z - pole)
+    divided = fft.ifft(taylor * twist, norm="forward") * cauchy
+    value = xp.sum(divided * z, axis=-1, keepdims=True) * (1 - (1 - 2 * turned) * wrapped) / n_terms
     samples = divided * (1 - xp.conj(pole) * z) - (1 - abs(pole) ** 2) * value * cauchy
-    return value, fft.fft(samples, norm="forward")
+    return value, fft.fft(samples, norm="forward") * xp.conj(twist)
 
 
 def _shift_by_recurrence(taylor: np.ndarray, pole: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -126,6 +126,11 @@ def test_selection_holds_where_it_is_nearly_degenerate(x):
     assert replay("maximal-selection", {"x": x, "n_modes": 4})
 
 
+def test_the_shift_on_torch_is_accurate_for_a_pole_next_to_a_root_of_unity():
+    case = {"taylor": np.eye(8, dtype=complex)[6], "poles": np.array([(1 - 1e-9) * 1j**0.5, 0])}
+    assert replay("hermite-interpolation", case, backend="torch")
+
+
 def test_replay_returns_the_claims():
     claims = replay("sharp-bound", {"grid": (64, 64)})
     assert claims[-1].used == pytest.approx(1)
