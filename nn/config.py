@@ -12,9 +12,9 @@ MAX_CHANNELS = 4096
 MAX_LAYERS = 256
 
 Convention = Literal["left", "nodes", "centers"]
-PoleKind = Literal["predicted", "attention", "learned", "zero"]
+PoleKind = Literal["learned", "predicted", "zero"]
 FilterKind = Literal["diagonal", "conditioned", "per-branch", "static"]
-LayerKind = Literal["residual", "basic", "augmented", "fourier"]
+LayerKind = Literal["gated", "basic", "augmented", "fourier"]
 
 
 @dataclass(frozen=True)
@@ -26,13 +26,13 @@ class ModelConfig:
     n_modes : tuple of int
         Poles on each of the one to three axes. With zero poles, 12 reach the frequencies ±11.
     in_channels, out_channels, hidden_channels, n_layers : int
-    poles : {"predicted", "attention", "learned", "zero"}
-        Drawn to the input's steepest features; from the paper's predictor in each layer
-        (Eqs. 12-15); the same for every input; or zero, which gives the Fourier basis.
+    poles : {"learned", "predicted", "zero"}
+        The same for every input and layer; from the paper's predictor in each layer (Eqs. 12-15);
+        or zero, which gives the Fourier basis.
     filters : {"diagonal", "conditioned", "per-branch", "static"}
         A number for each mode, branch and channel; the paper's matrices from a sine network that
         sees the poles (Eq. 19); the same with a matrix for each branch; or stored matrices.
-    layer : {"residual", "basic", "augmented", "fourier"}
+    layer : {"gated", "basic", "augmented", "fourier"}
         The default; the paper's (Eq. 21); its layer for curved meshes (Eq. 22); or FNO's (Eq. 4).
     padding : float
         The share of its length by which each non-periodic axis is extended with zeros.
@@ -48,9 +48,9 @@ class ModelConfig:
     out_channels: int
     hidden_channels: int = 32
     n_layers: int = 4
-    poles: PoleKind = "predicted"
+    poles: PoleKind = "learned"
     filters: FilterKind = "diagonal"
-    layer: LayerKind = "residual"
+    layer: LayerKind = "gated"
     padding: float = 0.25
     grid: Convention | tuple[Convention, ...] = "left"
     periodic: bool | tuple[bool, ...] = False
@@ -107,12 +107,12 @@ class ModelConfig:
             raise ValueError("The model takes real fields; give each part a channel of its own.")
 
 
-_PAPER = {"poles": "attention", "filters": "conditioned", "layer": "basic", "padding": 0.0}
+_PAPER = {"poles": "predicted", "filters": "conditioned", "layer": "basic", "padding": 0.0}
 
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
     "zero-poles": {"poles": "zero"},
-    "learned-poles": {"poles": "learned"},
+    "predicted-poles": {"poles": "predicted"},
     "paper": _PAPER,
     "paper-zero-poles": {**_PAPER, "poles": "zero"},
     "paper-learned-poles": {**_PAPER, "poles": "learned"},

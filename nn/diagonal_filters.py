@@ -26,23 +26,9 @@ class DiagonalFilters(torch.nn.Module):
         self.heads = torch.nn.ModuleList(
             torch.nn.Linear(HIDDEN, 2**n_dims * channels) for _ in range(n_layers)
         )
-        self._kept: tuple[object, torch.Tensor, list[torch.Tensor]] | None = None
 
     def forward(self) -> list[torch.Tensor]:
         """Return each layer's filters, as `apply_diagonal_filters` takes them."""
-        like = self.first.weight
-        if torch.is_grad_enabled() or not like.is_cpu or torch.compiler.is_compiling():
-            return self._compute()
-        # Values are compared, since a change through `.data` leaves no other trace. On a GPU that
-        # would wait for the device, and save less than it costs.
-        weights = torch.cat([each.flatten() for each in self.parameters()])
-        mode = (like.dtype, torch.is_autocast_enabled("cpu") and torch.get_autocast_dtype("cpu"))
-        kept = self._kept
-        if kept is None or kept[0] != mode or not torch.equal(kept[1], weights):
-            kept = self._kept = (mode, weights, self._compute())
-        return kept[2]
-
-    def _compute(self) -> list[torch.Tensor]:
         like, n_dims = self.first.weight, len(self.n_modes)
         with full_precision(like):
             hidden = torch.sin(3 * self.first(_mode_features(self.n_modes, like)))

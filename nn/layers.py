@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import torch
+from torch.nn.functional import gelu, silu
 
 from nn.config import ModelConfig
 from nn.domain import Axis, axes_of
@@ -32,17 +33,23 @@ class BasicUpdate(torch.nn.Module):
         return field + self.perceptron(mixed)
 
 
-class ResidualUpdate(torch.nn.Module):
-    """Eq. 21 with the field added to the kernel's output, and a cheaper pointwise network."""
+class GatedUpdate(torch.nn.Module):
+    """The default layer: Eq. 21 with products of fields, which most equations contain.
+
+    Both gates are bounded, so an outlier grows no faster than it would in a linear network.
+    """
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         width = config.hidden_channels
-        self.perceptron = perceptron(width, 2 * width, width, torch.nn.SiLU)
+        self.kernel_gate, self.value, self.gate, self.output = (
+            torch.nn.Linear(width, width) for _ in range(4)
+        )
 
     def forward(self, field: torch.Tensor, mixed: torch.Tensor, _: Sequence[Axis]) -> torch.Tensor:
         """Return the next field; `mixed` is the kernel operator's output."""
-        return field + self.perceptron(mixed + field)
+        joined = torch.addcmul(field, mixed, self.kernel_gate(field).sigmoid(), value=2)
+        return field + self.output(silu(self.value(joined)) * self.gate(joined).tanh())
 
 
 class AugmentedUpdate(torch.nn.Module):
@@ -76,11 +83,11 @@ class FourierUpdate(torch.nn.Module):
 
     def forward(self, field: torch.Tensor, mixed: torch.Tensor, _: Sequence[Axis]) -> torch.Tensor:
         """Return the next field; `mixed` is the kernel operator's output."""
-        return torch.nn.functional.gelu(self.linear(field) + mixed)
+        return gelu(self.linear(field) + mixed)
 
 
 UPDATES = {
-    "residual": ResidualUpdate,
+    "gated": GatedUpdate,
     "basic": BasicUpdate,
     "augmented": AugmentedUpdate,
     "fourier": FourierUpdate,

@@ -1,5 +1,6 @@
 """The Stochastic Adaptive Fourier Decomposition Neural Operator."""
 
+import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -11,10 +12,11 @@ from nn.attention_poles import AttentionPoles
 from nn.config import PRESETS, ModelConfig
 from nn.diagonal_filters import DiagonalFilters
 from nn.domain import Axis, axes_of, build_transform, coordinates, position_features
+from nn.kept import Kept
 from nn.layers import PAPER_EXPANSION, UPDATES, perceptron
 from nn.matrix_filters import SirenFilters, StaticFilters
 from nn.normalization import Normalization
-from nn.poles import FixedPoles, PeakPoles
+from nn.poles import FixedPoles
 from operators import GridTransform
 from operators.filtering import apply_diagonal_filters, apply_filters
 
@@ -31,7 +33,7 @@ class LayerOperator:
 
 
 class SAFDNO(torch.nn.Module):
-    """A neural operator that filters fields in a basis adapted to each of them.
+    """A neural operator that filters fields in a rational basis with learned or predicted poles.
 
     Parameters
     ----------
@@ -74,6 +76,7 @@ class SAFDNO(torch.nn.Module):
         self.poles = torch.nn.ModuleList(_pole_predictors(config))
         self.filters: Any = _filter_networks(config)
         self.updates = torch.nn.ModuleList(UPDATES[config.layer](config) for _ in range(n_layers))
+        self._kept_filters, self._kept_basis = Kept(), Kept()
         self.project = (
             perceptron(width, width, out_channels, torch.nn.SiLU)
             if self.is_diagonal
@@ -98,7 +101,7 @@ class SAFDNO(torch.nn.Module):
 
     def layer_poles(self, x: torch.Tensor) -> list[list[torch.Tensor]]:
         """Return each layer's poles for the inputs `x`: ``(batch, n_modes)`` for each axis."""
-        return [[each.expand(len(x), -1) for each in poles] for poles, *_ in self._run_layers(x)]
+        return [_per_sample(poles, len(x)) for poles, *_ in self._run_layers(x)]
 
     def layer_operators(self, x: torch.Tensor) -> list[LayerOperator]:
         """Return each layer's kernel operator for the inputs `x`."""
@@ -108,7 +111,7 @@ class SAFDNO(torch.nn.Module):
             pairs = torch.diag_embed(weights) if self.is_diagonal else weights
             filters = torch.complex(*pairs.unbind(-3))
             filters = filters if self.per_branch else filters[:, 0]
-            poles = [each.expand(len(x), -1) for each in poles]
+            poles = _per_sample(poles, len(x))
             operators.append(LayerOperator(poles, filters, grid, self.per_branch, self.per_branch))
         return operators
 
@@ -121,17 +124,25 @@ class SAFDNO(torch.nn.Module):
         x = self.normalization.encode(x.to(self.lift.weight.dtype)).movedim(1, -1)
         positions = (position_features if self.is_diagonal else coordinates)(axes, x)
         field = self.lift(torch.cat([x, positions.expand(*x.shape[:-1], -1)], dim=-1))
-        diagonals = self.filters() if self.is_diagonal else None
+        key = (axes, x.dtype, field.dtype)
+        diagonals = self.is_diagonal and self._kept_filters.get(
+            self.filters, list(self.filters.parameters()), key
+        )
         for index, update in enumerate(self.updates):
             if index < len(self.poles):
-                found = self.poles[index](field if self.config.poles == "attention" else x, axes)
-                poles = [axis.to_grid_angles(each) for axis, each in zip(axes, found, strict=True)]
-                transform = build_transform(
-                    poles, axes, field.dtype, conjugate_poles=self.per_branch
-                )
+                build = functools.partial(self._basis, self.poles[index], field, axes)
+                fixed = list(self.poles.parameters()) if self.config.poles == "learned" else []
+                poles, transform = self._kept_basis.get(build, fixed, key)
             weights = diagonals[index] if diagonals else self.filters[index](poles)
             field = _layer(update, field, transform, weights, axes, self.is_diagonal)
             yield poles, weights, field
+
+    def _basis(
+        self, predictor: torch.nn.Module, field: torch.Tensor, axes: list[Axis]
+    ) -> tuple[list[torch.Tensor], GridTransform]:
+        found = zip(axes, predictor(field, axes), strict=True)
+        poles = [axis.to_grid_angles(each) for axis, each in found]
+        return poles, build_transform(poles, axes, field.dtype, conjugate_poles=self.per_branch)
 
 
 @fusible
@@ -155,13 +166,15 @@ def _project(network: torch.nn.Sequential, field: torch.Tensor) -> torch.Tensor:
         return last(hidden.to(last.weight.dtype))
 
 
+def _per_sample(poles: list[torch.Tensor], batch: int) -> list[torch.Tensor]:
+    return [each.repeat(batch // len(each), 1) for each in poles]
+
+
 def _pole_predictors(config: ModelConfig) -> list[torch.nn.Module]:
     """Return the paper's predictor for each layer, or else one that serves all the layers."""
     n_modes = config.n_modes
-    if config.poles == "attention":
-        return [AttentionPoles(n_modes, config.hidden_channels) for _ in range(config.n_layers)]
     if config.poles == "predicted":
-        return [PeakPoles(n_modes, config.in_channels)]
+        return [AttentionPoles(n_modes, config.hidden_channels) for _ in range(config.n_layers)]
     return [FixedPoles(n_modes, learned=config.poles == "learned")]
 
 

@@ -8,7 +8,7 @@ import torch
 from nn.config import ModelConfig
 from nn.diagonal_filters import DiagonalFilters
 from nn.domain import axes_of, build_transform
-from nn.poles import PeakPoles
+from nn.poles import FixedPoles
 from operators.filtering import apply_diagonal_filters
 
 # These choose how FNO stores its weights, and this layer has none of that kind.
@@ -26,7 +26,7 @@ _STORAGE_OPTIONS = {
 
 
 class SpectralConv(torch.nn.Module):
-    """Filter a periodic field in a basis adapted to it, and mix its channels.
+    """Filter a periodic field in a basis with learned poles, and mix its channels.
 
     It is a ``conv_module`` for neuraloperator's FNO, so `n_modes` counts both signs of frequency
     as it does there: an axis gets half as many poles.
@@ -45,7 +45,7 @@ class SpectralConv(torch.nn.Module):
             raise ValueError(f"SpectralConv does not support {', '.join(refused)}.")
         n_poles = tuple((count + 1) // 2 for count in n_modes)
         self.config = ModelConfig(n_poles, in_channels, out_channels, periodic=True)
-        self.poles = PeakPoles(n_poles, in_channels)
+        self.poles = FixedPoles(n_poles, learned=True)
         self.filters = DiagonalFilters(n_poles, in_channels, n_layers=1)
         self.mix = torch.nn.Linear(in_channels, out_channels)
 
@@ -56,8 +56,9 @@ class SpectralConv(torch.nn.Module):
             self.transform(x, output_shape).movedim(1, -1),
             axes_of(self.config, x.shape[2:]),
         )
-        poles = self.poles(field.to(self.mix.weight.dtype), axes)
-        transform = build_transform(poles, axes, field.dtype, conjugate_poles=True)
+        transform = build_transform(
+            self.poles(field, axes), axes, field.dtype, conjugate_poles=True
+        )
         return self.mix(apply_diagonal_filters(transform, field, self.filters()[0])).movedim(-1, 1)
 
     def transform(self, x: torch.Tensor, output_shape: Sequence[int] | None = None) -> torch.Tensor:

@@ -127,7 +127,9 @@ def _multiply_axes(matrices: Sequence[Array], x: Array, axes: Sequence[int]) -> 
         # product per sample rather than many small ones.
         front = xp.moveaxis(x, axis + 1, 1)
         batch, n_rows, *rest = front.shape
-        product = matrices[axis] @ xp.reshape(front, (batch, n_rows, math.prod(rest)))
+        # Given one matrix for the whole batch, torch would transpose the field instead.
+        matrix = xp.broadcast_to(matrices[axis], (batch, *matrices[axis].shape[1:]))
+        product = matrix @ xp.reshape(front, (batch, n_rows, math.prod(rest)))
         x = xp.moveaxis(xp.reshape(product, (*product.shape[:2], *rest)), 1, axis + 1)
     return x
 

@@ -56,13 +56,13 @@ class TrainingConfig:
     """
 
     epochs: int = 50
-    batch_size: int = 16
+    batch_size: int = 8
     optimizer: Literal["muon", "adamw"] = "muon"
     learning_rate: float = 6e-3
-    weight_decay: float = 1e-4
+    weight_decay: float = 1e-2
     schedule: Literal["one-cycle", "cosine"] = "one-cycle"
-    warmup_fraction: float = 0.3
-    clip_norm: float = 0.0
+    warmup_fraction: float = 0.05
+    clip_norm: float = 1.0
     loss: Literal["l2", "h1"] = "l2"
     validation_fraction: float = 0.05
     augment: tuple[str, ...] = ()

@@ -54,7 +54,7 @@ class ModelFlags:
     Attributes
     ----------
     preset : str
-        default, zero-poles, learned-poles, paper, or one of the paper's ablations.
+        default, zero-poles, predicted-poles, paper, or one of the paper's ablations.
     modes : str
         Poles on each axis, such as 12 or 16,8. By default, chosen from the grid.
     hidden_channels : int

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from nn.acceleration import keep_freed_memory
 from nn.checkpoint import load, read_metadata
 from nn.data import DataDescription, Dataset, Task
 from nn.model import SAFDNO
@@ -41,6 +42,7 @@ class Run:
 
 def open_run(path: Path, device: str = "cpu") -> Run:
     """Open a run folder, or a file that `nn.save` wrote."""
+    keep_freed_memory()
     model = load(path, device=choose_device(device))
     data = read_metadata(path).get("data")
     if data is None:
@@ -95,6 +97,7 @@ def fit(
     """Call `train` with a progress bar and, if `verbose`, a line every few epochs."""
     config, record = experiment.recipe.training, experiment.record()
     check_folder(out, {"test_data": record["test_data"]})
+    keep_freed_memory()
     note, has_begun = "", False
 
     def say(line: str) -> None:

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.filterwarnings(
 
 @pytest.fixture
 def shifts():
-    """Smooth fields, and the same moved along the second axis, which the paper's layer cannot do."""
+    """Smooth fields, and the same moved along the second axis."""
     torch.manual_seed(0)
     x = torch.fft.irfft2(torch.randn(32, 1, 3, 3, dtype=torch.complex64), (12, 12), norm="forward")
     return x / 5, x.roll(2, -1) / 5

@@ -75,7 +75,9 @@ def test_network_equals_the_literal_formulas(preset, n_modes, grid, device):
         elif config.layer == "basic":
             v = v + perceptron(update.perceptron, mixed)
         else:
-            v = v + perceptron(update.perceptron, mixed + v, silu)
+            u = v + 2 * scipy.special.expit(linear(update.kernel_gate, v)) * mixed
+            product = silu(linear(update.value, u)) * np.tanh(linear(update.gate, u))
+            v = v + linear(update.output, product)
     expected = perceptron(model.project, v, silu if config.filters == "diagonal" else gelu)
     assert_allclose(array(model(x)[sample, 0]), expected[..., 0], atol=1e-10)
 
@@ -140,8 +142,6 @@ def test_paper_preset_has_the_size_of_table_6():
 @pytest.mark.parametrize("preset", ["default", "paper"])
 def test_gradients_match_finite_differences(preset, n_modes, grid):
     model = build(preset, n_modes)
-    if preset == "default":
-        model.poles[0].threshold.data.zero_()  # so that the peaks matter
     names, weights = zip(*model.named_parameters(), strict=True)
     x = torch.randn(1, 2, *grid, dtype=torch.float64, requires_grad=True)
 
@@ -151,29 +151,14 @@ def test_gradients_match_finite_differences(preset, n_modes, grid):
     assert torch.autograd.gradcheck(call, (x, *weights), fast_mode=True, eps=1e-7)
 
 
-@pytest.mark.parametrize("grid", ["left", "centers"])
-@pytest.mark.parametrize("n_points", [256, 1024])
-def test_poles_sit_on_the_shocks(n_points, grid):
-    shocks = (np.array([77, 180]) + (0.5 if grid == "left" else 0) * 256 / n_points) / 256
-    x = (np.arange(n_points) + (0.5 if grid == "centers" else 0)) / n_points
-    u = torch.tensor((x - shocks[0]) % 1 + 0.7 * ((x - shocks[1]) % 1))[None, None]
-    model = nn.SAFDNO((48,), 1, 1, periodic=True, grid=grid).double()
-    poles = array(model.layer_poles(u)[0][0][0])
-    outer = poles[abs(poles) > 0.9]
-    positions = (np.angle(outer) / (2 * np.pi) + x[0]) % 1
-    assert len(outer) == 16
-    assert_allclose(positions, np.tile(shocks, 8), atol=2e-4)
-
-
-def test_a_flat_input_leaves_the_poles_alone_and_gives_finite_gradients():
-    model, x = nn.SAFDNO((6, 6), 1, 1), torch.ones(1, 1, 9, 9, requires_grad=True)
-    model(x).sum().backward()
-    assert torch.cat(model.layer_poles(x)[0]).abs().max() < 1e-4
-    assert all(each.grad.isfinite().all() for each in (x, *model.parameters()))
+def test_an_outlier_grows_no_faster_than_linearly():
+    torch.manual_seed(0)
+    model, x = nn.SAFDNO((6, 6), 1, 1, n_layers=8), torch.randn(1, 1, 9, 9)
+    assert model(1e6 * x).abs().max() < 1e7
 
 
 def test_a_sample_does_not_depend_on_its_batch():
-    model, x = build("default", (4, 4)), torch.randn(3, 2, 9, 8, dtype=torch.float64)
+    model, x = build("paper", (4, 4)), torch.randn(3, 2, 9, 8, dtype=torch.float64)
     torch.testing.assert_close(model(x)[1:2], model(x[1:2]))
 
 
@@ -198,18 +183,26 @@ def test_tiny_grids_work(grid):
 
 def test_kept_filters_follow_every_kind_of_change():
     model, x = nn.SAFDNO((4,), 1, 1, 4), torch.randn(2, 1, 16)
+    calls = []
+    for module in (model.filters, model.poles[0]):
+        module.register_forward_hook(lambda *_: calls.append(1))
     changes = [
         lambda: model.filters.heads[0].weight.data.mul_(2),
+        lambda: model.poles[0].points.data.add_(0.5),
         lambda: model.load_state_dict(nn.SAFDNO((4,), 1, 1, 4).state_dict()),
         model.double,
     ]
     for change in changes:
         with torch.inference_mode():
-            assert model.filters() is model.filters()
+            model(x[..., :9]), model(x)
+            calls.clear()
+            before = model(x)
+            assert not calls
+        torch.testing.assert_close(before.clone(), model(x))
         change()
         with torch.no_grad():
-            kept = model(x)
-        torch.testing.assert_close(kept, model(x))
+            after = model(x)
+        torch.testing.assert_close(after, model(x))
 
 
 @pytest.mark.parametrize(
