@@ -21,6 +21,7 @@ MACH_NUMBER = 0.1
 DOMAIN_1D = (-1.0, 1.0)
 FRAME_INTERVAL_1D, FRAME_INTERVAL_2D = 0.01, 0.05
 
+_DEEPEST_TROUGH = 0.9  # of the resting density or pressure; a rare draw would go below zero
 _ALONG_AXIS = 4 / 3 + 1  # viscosity of the velocity along an axis, over that of one across it
 
 
@@ -52,7 +53,9 @@ def _random_square(stream: np.random.Generator, x: np.ndarray) -> np.ndarray:
     density, temperature = stream.uniform(0.1, 10, 2)
     rest = np.array([density, density * temperature, 0, 0])[:, None, None]
     contrast = stream.uniform(0.01, 0.2, (2, 1, 1))
-    waves[:2] *= rest[:2] * contrast / np.abs(waves[:2]).mean((1, 2), keepdims=True)
+    scale = contrast / np.abs(waves[:2]).mean((1, 2), keepdims=True)
+    deepest = np.abs(waves[:2].min((1, 2), keepdims=True))
+    waves[:2] *= rest[:2] * scale / np.maximum(scale * deepest / _DEEPEST_TROUGH, 1)
     waves[2:] *= MACH_NUMBER * math.sqrt(GAMMA * temperature) / np.hypot(*waves[2:]).mean()
     if stream.random() < 0.5:
         waves *= profiles.random_window(stream, x)[:, None] * profiles.random_window(stream, x)

@@ -171,3 +171,10 @@ def test_a_bad_request_is_refused_by_name(problem, options, message):
 def test_a_result_larger_than_memory_is_refused_before_any_work():
     with pytest.raises(MemoryError, match=r"pde\.write"):
         pde.generate("cfd-2d", 10**7)
+
+
+def test_a_draw_that_would_have_negative_density_is_solved():
+    fields = pde.generate(
+        "cfd-2d", 1, seed=1, start=560, resolution=32, solver_resolution=32, n_frames=3
+    )
+    assert min(fields["density"].min(), fields["pressure"].min()) > 0

@@ -1,0 +1,1 @@
+"""Test errors of SAFDNO, its variants and FNO on generated data."""

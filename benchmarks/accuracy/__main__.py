@@ -1,0 +1,127 @@
+"""Print the tables of docs/results.md. Finished runs are kept, so the command can be repeated."""
+
+import argparse
+import statistics
+from pathlib import Path
+
+import torch
+
+from benchmarks.accuracy.problems import PROBLEMS
+from benchmarks.accuracy.runs import PEAK_POLES, Lab, Run
+from benchmarks.harness import describe_machine, markdown_table
+from nn.acceleration import keep_freed_memory
+
+SECONDS = {
+    "darcy": 240,
+    "burgers": 120,
+    "navier-stokes": 120,
+    "cfd-1d": 40,
+    "cfd-2d": 60,
+    "reaction-diffusion": 40,
+}
+RATES = (1.5e-3, 3e-3, 6e-3, 1.2e-2, 2.4e-2)
+LADDER = {
+    "paper-static-fourier-layer": "Predicted poles, stored filters, FNO's layer",
+    "paper-siren-fourier-layer": "+ SIREN filters",
+    "paper": "+ the paper's layer: the paper's model",
+    "paper-zero-poles": "The paper's model, with zero poles",
+    "paper-learned-poles": "The paper's model, with poles that ignore the input",
+    "paper-unlocked": "The paper's model, without the mirror lock",
+    "default": "The default model",
+    "zero-poles": "The default model, with zero poles",
+    "predicted-poles": "The default model, with the paper's predictor",
+}
+LADDER_STEPS = 350
+SEEDS = range(3)
+
+
+def tuned(lab, run):
+    """Try the three middle rates, and the next one if the best is at an end."""
+    best = RATES.index(lab.best_rate(run, RATES[1:-1]))
+    return run._replace(rate=lab.best_rate(run, RATES[best - 1 : best + 2]))
+
+
+def spread(lab, run):
+    results = [lab.result(run._replace(seed=seed)) for seed in SEEDS]
+    errors = [each["test"][0] for each in results]
+    return f"{statistics.mean(errors):.4f} ± {statistics.stdev(errors):.4f}", results[0]
+
+
+def equal_time(lab):
+    rows = []
+    for name, seconds in SECONDS.items():
+        rate = tuned(lab, Run(name, "fno", seconds=seconds / 4)).rate
+        fno = lab.result(Run(name, "fno", seconds=seconds, rate=rate))
+        early, ours = (lab.result(Run(name, "default", seconds=s)) for s in (seconds / 4, seconds))
+        errors = [each["test"][0] for each in (fno, early, ours)]
+        counts = [f"{ours[key]:,} / {fno[key]:,}" for key in ("steps", "parameters")]
+        modes = PROBLEMS[name].modes
+        rows.append([name, modes, seconds, rate, *errors, errors[2] / errors[0], *counts])
+    errors = ["FNO", "ours, a quarter of the time", "ours", "ours over FNO"]
+    counts = ["steps, ours / FNO", "parameters"]
+    return markdown_table(["problem", "modes", "seconds", "FNO's rate", *errors, *counts], rows)
+
+
+def super_resolution(lab):
+    rate = tuned(lab, Run("darcy-pt", "fno", steps=400)).rate
+    runs = Run("darcy-pt", "fno", 1600, rate=rate), Run("darcy-pt", "default", 1600)
+    fno, ours = (lab.result(run)["test"] for run in runs)
+    ratios = [a / b for a, b in zip(ours, fno, strict=True)]
+    rows = [["FNO", *fno], ["default", *ours], ["ratio", *ratios]]
+    return markdown_table(["model", "32×32", "64×64", "128×128"], rows)
+
+
+def ladder_run(lab, preset):
+    """Give each family of models the rate that suits its first member."""
+    family = "paper" if preset.startswith("paper") else "default"
+    return tuned(lab, Run("darcy-29", family, LADDER_STEPS))._replace(model=preset)
+
+
+def ladder(lab):
+    rows = []
+    for preset, description in LADDER.items():
+        error, first = spread(lab, run := ladder_run(lab, preset))
+        sizes = [f"{first['parameters']:,}", round(first["seconds"]), f"{first['radius']:.2f}"]
+        rows.append([description, f"`{preset}`", run.rate, error, *sizes])
+    header = ["model", "preset", "rate", "error", "parameters", "seconds", "largest radius"]
+    return markdown_table(header, rows)
+
+
+def pole_count(lab):
+    counts = (2, 4, 8, 12)
+    own = PROBLEMS["darcy-29"].modes
+    rows = [
+        [f"`{preset}`"]
+        + [spread(lab, ladder_run(lab, preset)._replace(modes=k * (k != own)))[0] for k in counts]
+        for preset in ("paper", "default")
+    ]
+    return markdown_table(["poles on each axis", *counts], rows)
+
+
+def shocks(lab):
+    rows = []
+    for name in ("zero-poles", "default", "predicted-poles", PEAK_POLES):
+        error, first = spread(lab, Run("burgers", name, 600))
+        rows.append([f"`{name}`", error, round(first["seconds"]), f"{first['radius']:.2f}"])
+    return markdown_table(["model", "error", "seconds", "largest radius"], rows)
+
+
+TABLES = {each.__name__: each for each in (equal_time, super_resolution, ladder, pole_count, shocks)}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
+    parser.add_argument("--out", type=Path, default=Path("runs/accuracy"))
+    parser.add_argument("--device", default="cpu")
+    options = parser.parse_args()
+    torch.set_num_threads(1)
+    keep_freed_memory()
+    lab = Lab(options.out, options.device)
+    print(describe_machine("torch", "neuraloperator"))
+    for name in options.tables:
+        print(f"\n## {name}\n\n{TABLES[name](lab)}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,77 @@
+"""The data sets, at sizes that one CPU core can train on."""
+
+from typing import NamedTuple
+
+import torch
+
+from hardy.files import atomic_write
+from nn import pde
+from nn.data import from_arrays
+
+N_SAMPLES = 1200
+TRAINING, VALIDATION, TEST = range(950), range(950, 1000), range(1000, N_SAMPLES)
+
+
+class Problem(NamedTuple):
+    """What to generate, and the size of the models that learn it."""
+
+    equation: str
+    options: dict
+    modes: int
+    stride: int = 1
+    batch_size: int = 8
+    augment: tuple[str, ...] = ()
+    finer_strides: tuple[int, ...] = ()
+
+
+def _frames(count, resolution, solver_resolution):
+    sizes = {"resolution": resolution, "solver_resolution": solver_resolution}
+    return {"seed": 1, "n_frames": count, **sizes}
+
+
+_DARCY = Problem("darcy", {"resolution": 85}, 16, batch_size=4, augment=("flip", "swap"))
+PROBLEMS = {
+    "darcy": _DARCY,
+    "darcy-29": _DARCY._replace(modes=8, stride=3, batch_size=8),
+    "darcy-pt": Problem("darcy-pt", {"seed": 1}, 12, stride=4, finer_strides=(2, 1)),
+    "burgers": Problem("burgers", _frames(20, 1024, 1024), 48),
+    "navier-stokes": Problem("navier-stokes", _frames(20, 32, 64), 12),
+    "cfd-1d": Problem("cfd-1d", _frames(20, 128, 128), 16),
+    "cfd-2d": Problem("cfd-2d", _frames(10, 32, 32), 12),
+    "reaction-diffusion": Problem("reaction-diffusion", _frames(20, 128, 128), 16),
+}
+
+
+def load_splits(problem, folder, device):
+    """Return the training set, the validation set and a test set for each resolution.
+
+    A trajectory is trained on frame by frame, and scored on its second half in a free rollout.
+    """
+    path = folder / f"{problem.equation}.pt"
+    if not path.exists():
+        generated = pde.generate(problem.equation, N_SAMPLES, device=device, **problem.options)
+        with atomic_write(path) as temporary:
+            torch.save(generated, temporary)
+    fields = torch.load(path, "cpu", weights_only=True)
+    if "n_frames" in problem.options:
+        half = problem.options["n_frames"] // 2
+        training = _trajectories(problem, fields, frames_in=half, frames_out=1, window_step=1)
+        scored = [_trajectories(problem, fields, frames_in=half, frames_out=half, window_step=0)]
+    else:
+        grid = "nodes" if problem.equation == "darcy" else "left"
+        scored = [
+            from_arrays(*fields.values(), grid=grid, periodic=False, stride=stride)
+            for stride in (problem.stride, *problem.finer_strides)
+        ]
+        training = scored[0]
+    tests = [each.select(TEST) for each in scored]
+    return training.select(TRAINING).to(device), scored[0].select(VALIDATION), tests
+
+
+def _trajectories(problem, fields, **frames):
+    if problem.equation == "navier-stokes":
+        fields, grid = {"u": fields["u"].movedim(-1, 1)}, "left"
+    else:
+        grid = "centers"
+    axes = ",".join(["sample", "time", "x", "y"][: next(iter(fields.values())).ndim])
+    return from_arrays(None, fields, axes=axes, grid=grid, periodic=True, **frames)
