@@ -1,5 +1,6 @@
 """The neural operator, its data and its training, in PyTorch."""
 
+from nn import data, pde
 from nn.acceleration import fusing
 from nn.checkpoint import load, save
 from nn.config import PRESETS, ModelConfig
@@ -20,11 +21,13 @@ __all__ = [
     "Normalized",
     "SpectralConv",
     "TrainingConfig",
+    "data",
     "evaluate",
     "fusing",
     "inspect_layers",
     "load",
     "make_optimizer",
+    "pde",
     "rollout",
     "save",
     "train",

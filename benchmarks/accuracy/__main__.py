@@ -106,7 +106,9 @@ def shocks(lab):
     return markdown_table(["model", "error", "seconds", "largest radius"], rows)
 
 
-TABLES = {each.__name__: each for each in (equal_time, super_resolution, ladder, pole_count, shocks)}
+TABLES = {
+    each.__name__: each for each in (equal_time, super_resolution, ladder, pole_count, shocks)
+}
 
 
 def main():
