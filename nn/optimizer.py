@@ -73,10 +73,10 @@ class MuonAdamW(torch.optim.Optimizer):
                 state["step"] = torch.zeros(())
             state["step"] = state["step"].to(each.device)  # loading a state leaves it on the host
         adamw(
-            [_as_real(each) for each in parameters],
-            [_as_real(each.grad) for each in parameters],
-            [_as_real(state["exp_avg"]) for state in states],
-            [_as_real(state["exp_avg_sq"]) for state in states],
+            [as_real(each) for each in parameters],
+            [as_real(each.grad) for each in parameters],
+            [as_real(state["exp_avg"]) for state in states],
+            [as_real(state["exp_avg_sq"]) for state in states],
             [],
             [state["step"] for state in states],
             fused=True,
@@ -127,5 +127,6 @@ def _orthogonalize(matrices: torch.Tensor) -> torch.Tensor:
     return x
 
 
-def _as_real(x: torch.Tensor) -> torch.Tensor:
+def as_real(x: torch.Tensor) -> torch.Tensor:
+    """View complex numbers as pairs of real ones."""
     return torch.view_as_real(x.resolve_conj()) if x.is_complex() else x

@@ -10,7 +10,7 @@ from torch.nn.parallel import DistributedDataParallel
 from nn.acceleration import Precision, can_compile, fusing, uses_bfloat16
 from nn.cuda_graphs import Graphed
 from nn.model import SAFDNO
-from nn.optimizer import MuonAdamW
+from nn.optimizer import MuonAdamW, as_real
 
 STEPS_WORTH_COMPILING = 2000  # compiling takes about half a minute
 
@@ -95,7 +95,10 @@ class TrainingStep:
             (loss if weight == 1 else loss * weight).backward()
         if update:
             if self.clip_norm is not None:
-                torch.nn.utils.clip_grad_norm_(self.parameters, self.clip_norm, foreach=True)
+                # torch's norm is many times slower on complex numbers.
+                gradients = [as_real(p.grad) for p in self.parameters if p.grad is not None]
+                norm = torch.nn.utils.get_total_norm(gradients)
+                torch.nn.utils.clip_grads_with_norm_(self.parameters, self.clip_norm, norm)
             self.optimizer.step()
             self.optimizer.zero_grad()
         return loss.detach()

@@ -10,16 +10,17 @@ from benchmarks.accuracy.problems import PROBLEMS
 from benchmarks.accuracy.runs import PEAK_POLES, Lab, Run
 from benchmarks.harness import describe_machine, markdown_table
 from nn.acceleration import keep_freed_memory
+from safdno.learning.comparison import best_rate
 
 SECONDS = {
-    "darcy": 240,
-    "burgers": 120,
-    "navier-stokes": 120,
-    "cfd-1d": 40,
-    "cfd-2d": 60,
-    "reaction-diffusion": 40,
+    "darcy": 200,
+    "burgers": 100,
+    "navier-stokes": 100,
+    "cfd-1d": 32,
+    "cfd-2d": 48,
+    "reaction-diffusion": 32,
 }
-RATES = (1.5e-3, 3e-3, 6e-3, 1.2e-2, 2.4e-2)
+FNO_RATE = 1.2e-2
 LADDER = {
     "paper-static-fourier-layer": "Predicted poles, stored filters, FNO's layer",
     "paper-siren-fourier-layer": "+ SIREN filters",
@@ -36,9 +37,16 @@ SEEDS = range(3)
 
 
 def tuned(lab, run):
-    """Try the three middle rates, and the next one if the best is at an end."""
-    best = RATES.index(lab.best_rate(run, RATES[1:-1]))
-    return run._replace(rate=lab.best_rate(run, RATES[best - 1 : best + 2]))
+    """Search the learning rate as `safdno compare` does, from that of `run`."""
+    rate = best_rate(lambda rate: lab.validation_error(run._replace(rate=rate)), run.rate)
+    return run._replace(rate=rate)
+
+
+def tuned_fno(lab, name, **budget):
+    """Choose between our frequencies and half of them, and then choose the rate."""
+    modes = PROBLEMS[name].modes
+    sizes = [Run(name, "fno", rate=FNO_RATE, modes=k, **budget) for k in (modes, modes // 2)]
+    return tuned(lab, min(sizes, key=lab.validation_error))
 
 
 def spread(lab, run):
@@ -50,21 +58,21 @@ def spread(lab, run):
 def equal_time(lab):
     rows = []
     for name, seconds in SECONDS.items():
-        rate = tuned(lab, Run(name, "fno", seconds=seconds / 4)).rate
-        fno = lab.result(Run(name, "fno", seconds=seconds, rate=rate))
+        peer = tuned_fno(lab, name, seconds=seconds / 4)
+        fno = lab.result(peer._replace(seconds=seconds))
         early, ours = (lab.result(Run(name, "default", seconds=s)) for s in (seconds / 4, seconds))
         errors = [each["test"][0] for each in (fno, early, ours)]
         counts = [f"{ours[key]:,} / {fno[key]:,}" for key in ("steps", "parameters")]
-        modes = PROBLEMS[name].modes
-        rows.append([name, modes, seconds, rate, *errors, errors[2] / errors[0], *counts])
+        modes = f"{PROBLEMS[name].modes} / {peer.modes}"
+        rows.append([name, modes, seconds, peer.rate, *errors, errors[2] / errors[0], *counts])
     errors = ["FNO", "ours, a quarter of the time", "ours", "ours over FNO"]
     counts = ["steps, ours / FNO", "parameters"]
     return markdown_table(["problem", "modes", "seconds", "FNO's rate", *errors, *counts], rows)
 
 
 def super_resolution(lab):
-    rate = tuned(lab, Run("darcy-pt", "fno", steps=400)).rate
-    runs = Run("darcy-pt", "fno", 1600, rate=rate), Run("darcy-pt", "default", 1600)
+    peer = tuned_fno(lab, "darcy-pt", steps=400)
+    runs = peer._replace(steps=1600), Run("darcy-pt", "default", 1600)
     fno, ours = (lab.result(run)["test"] for run in runs)
     ratios = [a / b for a, b in zip(ours, fno, strict=True)]
     rows = [["FNO", *fno], ["default", *ours], ["ratio", *ratios]]

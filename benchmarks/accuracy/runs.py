@@ -50,9 +50,9 @@ class Lab:
             write_json(path, self.train(run)[1])
         return json.loads(path.read_text())
 
-    def best_rate(self, run, rates):
-        """Return the learning rate with which `run` does best on the validation set."""
-        return min(rates, key=lambda r: self.result(run._replace(rate=r))["validation"] or math.inf)
+    def validation_error(self, run):
+        """Return the error by which settings are chosen; infinite if the run diverged."""
+        return self.result(run)["validation"] or math.inf
 
     def train(self, run):
         """Return the trained model and its errors."""

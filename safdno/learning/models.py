@@ -4,6 +4,7 @@ import warnings
 from typing import Any
 
 import torch
+from scipy.fft import next_fast_len
 
 from nn.config import PRESETS
 from nn.data import Dataset
@@ -66,8 +67,10 @@ def _fno_like(model: SAFDNO, recipe: Recipe, dataset: Dataset) -> torch.nn.Modul
         "n_layers": config.n_layers,
         **recipe.fno,
     }
-    # neuraloperator pads both ends of an axis.
-    padding = [0 if wraps else config.padding / 2 for wraps in config.per_axis("periodic")]
+    padding = [
+        0 if wraps else _fast_padding(size, config.padding)
+        for size, wraps in zip(dataset.grid_shape, config.per_axis("periodic"), strict=True)
+    ]
     network = Network(
         _for_each_axis(options.pop("n_modes"), dataset),
         config.in_channels,
@@ -76,6 +79,13 @@ def _fno_like(model: SAFDNO, recipe: Recipe, dataset: Dataset) -> torch.nn.Modul
         **options,
     )
     return Normalized(network, config.in_channels, config.out_channels)
+
+
+def _fast_padding(size: int, share: float) -> float:
+    """Return FNO's padding of each end: near half of `share`, and to a length with a fast FFT."""
+    wanted = round(size * share / 2)
+    fast = [n for n in range(2 * wanted + 1) if next_fast_len(size + 2 * n) == size + 2 * n]
+    return min(fast, key=lambda n: abs(n - wanted), default=wanted) / size
 
 
 def _for_each_axis(n_modes: Any, dataset: Dataset) -> tuple[Any, ...]:
