@@ -20,6 +20,7 @@ from nn.training.schedule import learning_rate_at
 from safdno.learning.models import FNO, build_model
 
 PEAK_POLES = "peak-poles"
+N_SHOWN = 3  # test samples whose poles are kept
 _TICKS = 10**6  # of the schedule, which here follows the share of the budget that is spent
 
 
@@ -84,15 +85,19 @@ class Lab:
             step(x, y, torch.rand(len(x), n_draws, device=self.device) if n_draws else None).item()
             n_steps += 1
         seconds = clock() - start
+        x = torch.stack([tests[0][index][0] for index in range(N_SHOWN)]).to(self.device)
         with torch.no_grad():
-            poles = [] if run.model == FNO else (model(x), model.layer_poles(x))[1]
+            model(x)  # peak poles see the input in a hook of this call
+            layers = [[x.new_zeros(N_SHOWN, 1) * 1j]] if run.model == FNO else model.layer_poles(x)
+        poles = torch.cat([axis for layer in layers for axis in layer], dim=1)
         return model, {
             "validation": nn.evaluate(model, validation).relative_l2,
             "test": [nn.evaluate(model, each).relative_l2 for each in tests],
             "parameters": count_parameters(model),
             "steps": n_steps,
             "seconds": seconds,
-            "radius": max((axis.abs().max().item() for each in poles for axis in each), default=0),
+            "radius": poles.abs().max().item(),
+            "poles": torch.view_as_real(poles).tolist(),
         }
 
 
