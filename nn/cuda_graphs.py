@@ -17,14 +17,18 @@ class Graphed:
     wait for the device nor depend on Python values that change.
     """
 
-    def __init__(self, function: Callable[..., torch.Tensor]) -> None:
-        self.function = function
-        self.stream = torch.cuda.Stream()
+    def __init__(self, function: Callable[..., torch.Tensor], device: torch.device) -> None:
+        self.function, self.device = function, device
+        self.stream = torch.cuda.Stream(device)
         self.calls: Counter[Any] = Counter()
         self.graphs: dict[Any, tuple[torch.cuda.CUDAGraph, list[Any], torch.Tensor]] = {}
 
     def __call__(self, *tensors: torch.Tensor | None) -> torch.Tensor:
         """Return ``function(*tensors)``."""
+        with torch.cuda.device(self.device):  # a graph records the current device's work alone
+            return self._call(tensors)
+
+    def _call(self, tensors: tuple[torch.Tensor | None, ...]) -> torch.Tensor:
         key = tuple(each if each is None else (each.shape, each.dtype) for each in tensors)
         if key not in self.graphs:
             self.calls[key] += 1

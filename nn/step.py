@@ -18,9 +18,6 @@ STEPS_WORTH_COMPILING = 2000  # compiling takes about half a minute
 class TrainingStep:
     """Compute a loss and its gradient, and update the weights.
 
-    On a GPU the whole step becomes one CUDA graph, so `objective` must neither wait for the
-    device nor draw random numbers.
-
     Parameters
     ----------
     objective : torch.nn.Module
@@ -36,7 +33,8 @@ class TrainingStep:
     n_steps : int, optional
         How many steps will be taken.
     graphs : bool
-        Whether to use CUDA graphs on a GPU.
+        Whether the whole step becomes one CUDA graph on a GPU. Then `objective` must neither wait
+        for the device nor copy from the host, and its Python code runs only in the first calls.
     """
 
     def __init__(
@@ -48,7 +46,7 @@ class TrainingStep:
         precision: Precision = "auto",
         compile: bool | Literal["auto"] = "auto",
         n_steps: int | None = None,
-        graphs: bool = True,
+        graphs: bool = False,
     ) -> None:
         self.objective, self.optimizer, self.clip_norm = objective, optimizer, clip_norm
         self.parameters = [each for group in optimizer.param_groups for each in group["params"]]
@@ -64,8 +62,9 @@ class TrainingStep:
         self.is_distributed = isinstance(objective, DistributedDataParallel)
         self.is_accumulating = False
         self.graphed: Graphed | None = None
-        if graphs and self.device.type == "cuda" and isinstance(optimizer, MuonAdamW):
-            self.graphed = None if self.is_distributed else Graphed(self._step_at_device_rate)
+        can_record = isinstance(optimizer, MuonAdamW) and not self.is_distributed
+        if graphs and can_record and self.device.type == "cuda":
+            self.graphed = Graphed(self._step_at_device_rate, self.device)
             self.rate = torch.tensor(float(optimizer.param_groups[0]["lr"]), device=self.device)
 
     def set_learning_rate(self, value: float) -> None:

@@ -23,9 +23,9 @@ def kernel_scale(poles: Array) -> Array:
     """Return sqrt(1 − |a|²), the factor that gives a Szegő kernel unit norm, as complex."""
     xp = array_namespace(poles)
     squared = 1 - (xp.real(poles) ** 2 + xp.imag(poles) ** 2)
-    # Rounding can bring a pole within one ulp of the circle onto it.
-    squared = xp.clip(squared, min=float(xp.finfo(squared.dtype).eps) / 2)
-    return xp.astype(xp.sqrt(squared), poles.dtype)
+    # Rounding can bring a pole within one ulp of the circle onto it. `clip` may wait for the GPU.
+    least = xp.full_like(squared, float(xp.finfo(squared.dtype).eps) / 2)
+    return xp.astype(xp.sqrt(xp.maximum(squared, least)), poles.dtype)
 
 
 def szego_kernel(z: Any, poles: Any) -> Array:

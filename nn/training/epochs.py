@@ -50,6 +50,7 @@ class EpochRunner:
             precision=config.precision if is_ours or config.precision != "auto" else "float32",
             compile="auto" if is_ours and config.compile is None else bool(config.compile),
             n_steps=self.n_steps,
+            graphs=suits_cuda_graphs(objective.model, config),
         )
 
     def run(self, epoch: int, progress: Callable[[int, int], None] | None) -> tuple[float, float]:
@@ -81,6 +82,20 @@ class EpochRunner:
         torch.default_generator.manual_seed(seed)
         if self.device.type == "cuda":
             torch.cuda.default_generators[self.device.index].manual_seed(seed)
+
+
+def suits_cuda_graphs(model: torch.nn.Module, config: TrainingConfig) -> bool:
+    """Tell whether a step runs only our own code, which is known never to wait for the device."""
+    has_users_code = any(
+        not type(part).__module__.startswith(("nn.", "torch.nn.modules."))
+        or part._forward_hooks
+        or part._forward_pre_hooks
+        or part._backward_hooks
+        for part in model.modules()
+    )
+    # Checkpointing reads the state of the random generator, which a recording forbids.
+    is_wanted = config.compile is not False and not config.checkpoint_activations
+    return is_wanted and isinstance(model, SAFDNO) and not has_users_code
 
 
 def check_divisible(config: TrainingConfig, n_processes: int) -> None:

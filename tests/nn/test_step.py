@@ -4,10 +4,14 @@ import copy
 
 import pytest
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
 import nn
 from nn.acceleration import can_compile
+from nn.data import from_arrays
 from nn.step import TrainingStep
+from nn.training.epochs import suits_cuda_graphs
+from nn.training.objective import Objective
 
 
 class Energy(torch.nn.Module):
@@ -76,9 +80,72 @@ def test_fast_paths_train_as_the_plain_one_does(device, options, tolerance):
         pytest.skip("no compiler")
     if not options and device == "cpu":
         pytest.skip("CUDA graphs need a CUDA device")
-    plain = losses(device, precision="float32", graphs=False)
-    fast = losses(device, **{"precision": "float32"} | options)
+    plain = losses(device, precision="float32")
+    fast = losses(device, **{"precision": "float32", "graphs": True} | options)
     torch.testing.assert_close(fast, plain, rtol=tolerance, atol=0)
+
+
+class HostTraffic(TorchDispatchMode):
+    """Notes the operations that on a GPU would read from the device or copy from the host."""
+
+    def __init__(self):
+        super().__init__()
+        self.found = []
+
+    def __torch_dispatch__(self, function, types, arguments=(), options=None):
+        name = function.overloadpacket.__name__
+        is_masked = name in ("index", "index_put", "index_put_") and any(
+            index is not None and index.dtype == torch.bool for index in arguments[1]
+        )
+        if is_masked or name in ("_local_scalar_dense", "lift_fresh", "nonzero", "equal"):
+            self.found.append(name)
+        return function(*arguments, **(options or {}))
+
+
+def test_host_traffic_is_noticed():
+    with HostTraffic() as traffic:
+        x = torch.tensor([1.0, 2.0])
+        x[x > 1].item()
+    assert traffic.found == ["lift_fresh", "index", "_local_scalar_dense"]
+
+
+@pytest.mark.parametrize("preset", ["default", "paper-unlocked", "paper-static-fourier-layer"])
+def test_a_whole_step_has_nothing_that_a_cuda_graph_cannot_record(preset):
+    data = from_arrays(
+        None, {"u:sample,time,x,y": torch.randn(2, 3, 8, 8)}, periodic=(True, False), grid="centers"
+    )
+    model = nn.SAFDNO.from_preset(preset, (3, 3), 1, 1, 16, 1, grid="centers")
+    config = nn.TrainingConfig(loss="h1", augment=("flip-y:u", "shift-x"))
+    optimizer = nn.make_optimizer(model, learning_rate=1e-2, weight_decay=0.1)
+    step = TrainingStep(Objective(model, data, config), optimizer, clip_norm=1)
+    batch = (*next(data.batches([[0, 1]])), torch.rand(2, 2))
+    step(*batch)
+    with HostTraffic() as traffic:
+        step(*batch)
+    assert traffic.found == []
+
+
+class ReadsTheDevice(nn.SAFDNO):
+    def forward(self, x):
+        return super().forward(x) * x.abs().max().item()
+
+
+def test_only_our_own_code_is_recorded_as_a_cuda_graph():
+    sizes, config = ((4,), 1, 1, 4, 1), nn.TrainingConfig()
+    assert all(suits_cuda_graphs(nn.SAFDNO.from_preset(p, *sizes), config) for p in nn.PRESETS)
+    hooked = nn.SAFDNO(*sizes)
+    hooked.lift.register_forward_hook(print)
+    for model in (hooked, ReadsTheDevice(*sizes), torch.nn.Conv1d(1, 1, 1)):
+        assert not suits_cuda_graphs(model, config)
+    for change in ({"compile": False}, {"checkpoint_activations": True}):
+        assert not suits_cuda_graphs(nn.SAFDNO(*sizes), config.replace(change))
+
+
+def test_a_module_that_reads_the_device_trains(device):
+    torch.manual_seed(0)
+    x = torch.randn(16, 1, 8)
+    result = nn.train(ReadsTheDevice((4,), 1, 1, 4, 1), (x, x), epochs=4, device=device)
+    assert result.history[-1].loss < result.history[0].loss
 
 
 def test_a_long_run_needs_no_compiler(monkeypatch):
