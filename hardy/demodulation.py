@@ -5,14 +5,9 @@ from typing import Any
 
 from array_api_compat import array_namespace
 
+from hardy.arguments import check_sampling_rate
 from hardy.arrays import Array, as_float_array, check_finite, is_complex, resolve_axis
 from hardy.transforms import analytic_signal
-
-
-def check_sampling_rate(sampling_rate: float) -> None:
-    """Raise ValueError unless the rate is a positive, finite number."""
-    if not 0 < sampling_rate < math.inf:
-        raise ValueError(f"Got {sampling_rate=}; it must be a positive number of samples a second.")
 
 
 def as_analytic(x: Array, axis: int) -> Array:

@@ -1,10 +1,13 @@
-"""Writing a file so that a crash, Ctrl-C or a full disk leaves the earlier version whole."""
+"""File handling that every layer needs: writing whole or not at all, and sizes before values."""
 
 import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
+
+import numpy as np
 
 
 @contextmanager
@@ -29,3 +32,13 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[Path]:
         raise
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def read_npy_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
+    """Return the shape, whether it is in Fortran order, and the dtype of an open NPY file."""
+    npy = np.lib.format
+    is_first_version = npy.read_magic(file) == (1, 0)
+    header = (npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0)(file)
+    if min(header[0], default=0) < 0:
+        raise ValueError(f"it declares the shape {header[0]}")
+    return header

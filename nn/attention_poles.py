@@ -7,6 +7,7 @@ import torch
 from torch.nn.functional import scaled_dot_product_attention
 
 from nn.domain import Axis, coordinates
+from nn.layers import perceptron
 
 WIDTH = 64
 N_HEADS = 4
@@ -25,7 +26,7 @@ class AttentionPoles(torch.nn.Module):
         self.embed_position = torch.nn.Linear(2 * N_FREQUENCIES * len(n_modes), WIDTH, bias=False)
         self.slots = torch.nn.Parameter(torch.randn(sum(n_modes), WIDTH))
         self.blocks = torch.nn.ModuleList(_SlotBlock() for _ in range(N_BLOCKS))
-        self.head = _perceptron(WIDTH, 2)
+        self.head = perceptron(WIDTH, WIDTH, 2)
 
     def forward(self, field: torch.Tensor, axes: Sequence[Axis]) -> list[torch.Tensor]:
         """Predict the poles."""
@@ -50,7 +51,7 @@ class _SlotBlock(torch.nn.Module):
         self.query, self.key, self.value, self.output = (
             torch.nn.Linear(WIDTH, WIDTH, bias=False) for _ in range(4)
         )
-        self.perceptron = _perceptron(2 * WIDTH, WIDTH)
+        self.perceptron = perceptron(WIDTH, 2 * WIDTH, WIDTH)
 
     def forward(self, slots: torch.Tensor, tokens: torch.Tensor) -> torch.Tensor:
         query, key, value = (
@@ -60,9 +61,3 @@ class _SlotBlock(torch.nn.Module):
         heads = scaled_dot_product_attention(query, key, value)
         slots = slots + self.output(heads.transpose(1, 2).flatten(2))
         return slots + self.perceptron(slots)
-
-
-def _perceptron(hidden: int, outputs: int) -> torch.nn.Sequential:
-    return torch.nn.Sequential(
-        torch.nn.Linear(WIDTH, hidden), torch.nn.GELU(), torch.nn.Linear(hidden, outputs)
-    )

@@ -101,7 +101,7 @@ def _read_header(file: Path) -> dict[str, Any]:
         is_newer = header["format"] > FORMAT_VERSION
         if not is_newer:
             header |= {name: dict(header[name]) for name in ("config", "metadata")}
-    except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
+    except (safetensors.SafetensorError, KeyError, TypeError, ValueError, RecursionError) as error:
         raise ValueError(
             f"{file} is not a model that `nn.save` wrote, or it is cut short or damaged."
         ) from error

@@ -7,7 +7,10 @@ from typing import Any, Literal
 
 import torch
 
+from hardy.arguments import whole_number
+
 MAX_MODES = 1024
+MAX_PRODUCT_MODES = 2**20  # the filters grow with this, even where the parameters do not
 MAX_CHANNELS = 4096
 MAX_LAYERS = 256
 
@@ -57,19 +60,23 @@ class ModelConfig:
     training_grid: tuple[int, ...] | None = None
 
     def __post_init__(self) -> None:
-        for name in ("n_modes", "grid", "periodic", "training_grid"):
-            if isinstance(value := getattr(self, name), list | tuple):
-                object.__setattr__(self, name, tuple(value))
+        for name, value in vars(self).items():
+            object.__setattr__(self, name, _plain(value))
         if not isinstance(self.n_modes, tuple) or not 1 <= len(self.n_modes) <= 3:
             raise ValueError(
                 f"`n_modes` must hold one count for each of 1 to 3 axes, such as (12, 12); "
                 f"got {self.n_modes!r}."
             )
         for count in self.n_modes:
-            _check_count("n_modes", count, MAX_MODES)
+            whole_number("n_modes", count, 1, MAX_MODES)
+        if math.prod(self.n_modes) > MAX_PRODUCT_MODES:
+            raise ValueError(
+                f"`n_modes={self.n_modes}` makes {math.prod(self.n_modes):,} modes, past the limit "
+                f"of {MAX_PRODUCT_MODES:,}."
+            )
         for name in ("in_channels", "out_channels", "hidden_channels"):
-            _check_count(name, getattr(self, name), MAX_CHANNELS)
-        _check_count("n_layers", self.n_layers, MAX_LAYERS)
+            whole_number(name, getattr(self, name), 1, MAX_CHANNELS)
+        whole_number("n_layers", self.n_layers, 1, MAX_LAYERS)
         for name, kind in (("poles", PoleKind), ("filters", FilterKind), ("layer", LayerKind)):
             _check_choice(name, getattr(self, name), typing.get_args(kind))
         for convention in self.per_axis("grid"):
@@ -78,7 +85,7 @@ class ModelConfig:
             _check_choice("periodic", periodic, (False, True))
         if self.training_grid is not None:
             for size in self.per_axis("training_grid"):
-                _check_count("training_grid", size, math.inf)
+                whole_number("training_grid", size, 1, 2**31)
         if not isinstance(self.padding, int | float) or not 0 <= self.padding <= 4:
             raise ValueError(f"`padding` must be a number from 0 to 4; got {self.padding!r}.")
 
@@ -123,11 +130,10 @@ PRESETS: dict[str, dict[str, Any]] = {
 """Named sets of options: the default model, the paper's, and the ablations of each."""
 
 
-def _check_count(name: str, value: object, limit: float) -> None:
-    if not isinstance(value, int) or isinstance(value, bool) or value < 1:
-        raise ValueError(f"`{name}` takes positive whole numbers; got {value!r}.")
-    if value > limit:
-        raise ValueError(f"`{name}` is limited to {limit}; got {value}.")
+def _plain(value: Any) -> Any:
+    """Turn lists, arrays and NumPy's scalars into what can be hashed and stored as JSON."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    return tuple(map(_plain, value)) if isinstance(value, list | tuple) else value
 
 
 def _check_choice(name: str, value: object, choices: tuple[object, ...]) -> None:

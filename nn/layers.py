@@ -57,7 +57,8 @@ class AugmentedUpdate(torch.nn.Module):
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        width, grid = config.hidden_channels, config.training_grid
+        width = config.hidden_channels
+        grid = config.training_grid and config.per_axis("training_grid")
         self.trained_steps = grid and [axis.n_steps for axis in axes_of(config, grid)]
         self.perceptron = perceptron((config.n_dims + 2) * width, PAPER_EXPANSION * width, width)
 

@@ -11,6 +11,7 @@ from typing import Any, get_args
 import numpy as np
 from array_api_compat import is_torch_array
 
+from hardy.arguments import check_sampling_rate, whole_number
 from hardy.arrays import Array, as_float_array, check_finite, real_dtype, resolve_axes, to_numpy
 from tm import limits, storage
 from tm.expansion import Expansion, expand, expand_on
@@ -106,7 +107,7 @@ def decompose(
         None if noise_level is None else float(noise_level),
         periodic,
         refit,
-        _whole_number("zeros_per_mode", zeros_per_mode, 0, limits.MAX_ZEROS_PER_MODE),
+        whole_number("zeros_per_mode", zeros_per_mode, 0, limits.MAX_ZEROS_PER_MODE),
         _rounding(x),
     )
     counts = _mode_counts(n_modes, [x.shape[each] for each in axes], method)
@@ -170,7 +171,7 @@ def project(
     else:
         poles = to_numpy(as_pole_sequence(poles)).astype(np.complex128)
         given, n_modes = poles.shape[:-1], poles.shape[-1]
-        _whole_number("len(poles)", n_modes, 0, limits.MAX_MODES)
+        whole_number("len(poles)", n_modes, 0, limits.MAX_MODES)
         modes = Modes(poles.reshape(math.prod(given), n_modes))
         counts, methods = (
             np.full(math.prod(given), n_modes),
@@ -224,11 +225,10 @@ def _checked_signals(x: Any, axis: Any, sampling_rate: float) -> tuple[Array, tu
         )
     if (n_samples := max(shape[each] for each in axes)) > limits.MAX_SAMPLES:
         raise ValueError(
-            f"A signal of {n_samples} samples is past the limit of {limits.MAX_SAMPLES} for one "
-            "piece. Decompose it in windows, with `tm.decompose_recording`."
+            f"A signal of {n_samples:,} samples is past the limit of {limits.MAX_SAMPLES:,} for "
+            "one piece. Decompose it in windows, with `tm.decompose_recording`."
         )
-    if not 0 < sampling_rate < math.inf:
-        raise ValueError(f"Got {sampling_rate=}; it must be a positive number.")
+    check_sampling_rate(sampling_rate)
     check_finite(x)
     return x, axes
 
@@ -243,17 +243,7 @@ def _mode_counts(n_modes: Any, lengths: Sequence[int], method: Method) -> list[i
         raise ValueError(
             f"Got {n_modes=} for {len(lengths)} axis or axes. For an image, pass `axis=(0, 1)`."
         )
-    return [_whole_number("n_modes", count, 1, limit) for count in counts]
-
-
-def _whole_number(name: str, value: Any, least: int, most: int) -> int:
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, int | np.integer)
-        or not least <= value <= most
-    ):
-        raise ValueError(f"Got {name}={value!r}; choose a whole number from {least} to {most}.")
-    return int(value)
+    return [whole_number("n_modes", count, 1, limit) for count in counts]
 
 
 def _rounding(x: Array) -> float:

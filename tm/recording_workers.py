@@ -1,6 +1,5 @@
 """Decomposing a long recording window by window, on all cores."""
 
-import operator
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -8,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hardy.arguments import check_sampling_rate, whole_number
 from hardy.arrays import as_float_array, resolve_axis, to_numpy
-from hardy.demodulation import check_sampling_rate
 from tm.decomposition import decompose
 from tm.expansion import join
 from tm.limits import MAX_JOINT_MODES, MAX_SAMPLES
@@ -87,8 +86,12 @@ def decompose_recording(
         raise ValueError(f"Pass `axis`: the last axis of the shape {x.shape} is not the longest.")
     axis = resolve_axis(x, axis)
     check_sampling_rate(sampling_rate)
-    overlap = window // 16 if overlap is None else overlap
-    _check_options(window, overlap, max_gap, workers, options)
+    window = whole_number("window", window, 16, MAX_SAMPLES)
+    overlap = whole_number("overlap", window // 16 if overlap is None else overlap, 0, window // 3)
+    whole_number("max_gap", max_gap, 0, window)
+    whole_number("workers", 1 if workers is None else workers, 1, 1024)
+    if options.get("shared_poles"):
+        raise ValueError("Windows cannot share poles: each window of each channel finds its own.")
     if n_modes is None and options.get("tolerance") is options.get("noise_level") is None:
         raise ValueError("Say when to stop: pass `n_modes`, `tolerance` or `noise_level`.")
     channels = np.moveaxis(x, axis, -1).reshape(-1, x.shape[axis])
@@ -125,31 +128,16 @@ def decompose_recording(
     batch = replace(
         fit.decomposition,
         expansion=expansion,
-        shape=(len(windows), int(window)),
+        shape=(len(windows), window),
         sampling_rate=float(sampling_rate),
     )
-    return Recording(x.shape, axis, int(overlap), stretches, error, batch)
+    return Recording(x.shape, axis, overlap, stretches, error, batch)
 
 
 def _as_host_array(x: Any) -> np.ndarray:
     is_plain = isinstance(x, np.ndarray) and not np.ma.isMaskedArray(x)
     # Integer counts become floats one block at a time.
     return np.asarray(x) if is_plain and x.dtype.kind in "iuf" else to_numpy(as_float_array(x))
-
-
-def _check_options(
-    window: int, overlap: int, max_gap: int, workers: int | None, options: dict[str, Any]
-) -> None:
-    for name, value, least, most in [
-        ("window", window, 16, MAX_SAMPLES),
-        ("overlap", overlap, 0, window // 3),
-        ("max_gap", max_gap, 0, window),
-        ("workers", 1 if workers is None else workers, 1, 1024),
-    ]:
-        if not least <= operator.index(value) <= most:
-            raise ValueError(f"Got {name}={value}; choose a whole number from {least} to {most}.")
-    if options.get("shared_poles"):
-        raise ValueError("Windows cannot share poles: each window of each channel finds its own.")
 
 
 def _cut_out(

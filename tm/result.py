@@ -1,13 +1,13 @@
 """The result of decomposing signals along one axis."""
 
 import math
-import operator
 import os
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from hardy.arguments import whole_number
 from hardy.arrays import Array, as_complex_array, is_complex, to_numpy
 from tm import storage
 from tm.expansion import Expansion
@@ -299,6 +299,4 @@ def present_labels(labels: np.ndarray, batch: tuple[int, ...]) -> Any:
 
 def check_length(n_points: int | None, default: int) -> int:
     """Return the number of samples to give, after checking one that the caller chose."""
-    if n_points is not None and not 1 <= operator.index(n_points) <= MAX_SAMPLES:
-        raise ValueError(f"Cannot resample to {n_points} samples; choose 1 to {MAX_SAMPLES}.")
-    return default if n_points is None else operator.index(n_points)
+    return default if n_points is None else whole_number("n_samples", n_points, 1, MAX_SAMPLES)

@@ -10,6 +10,7 @@ from typing import Any
 import hypothesis
 from hypothesis.database import InMemoryExampleDatabase
 
+from hardy.arguments import whole_number
 from validation.checks import CHECKS
 from validation.claims import Case, Check, Claim
 from validation.report import Failure, Named, Report, Result, replay_code
@@ -69,8 +70,7 @@ def verify(
     >>> print(verify(["orthonormality", "sharp-bound"], examples=10))
     2 of 2 checks passed on 20 cases (numpy, float64, seed 0).
     """
-    if not 1 <= examples <= MAX_EXAMPLES:
-        raise ValueError(f"`examples` must be from 1 to {MAX_EXAMPLES:,}; got {examples}.")
+    examples = whole_number("examples", examples, 1, MAX_EXAMPLES)
     subject = Subject(backend, precision, basis, kernel_operator)
     results = []
     for check in select_checks(checks, replaced=_own_functions(subject)):

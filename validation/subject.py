@@ -106,7 +106,7 @@ def _load_cupy() -> Any:
         cupy = importlib.import_module("cupy")
     except ImportError as error:
         raise ImportError(
-            "The backend 'cupy' needs CuPy: install safdno[cuda12] or safdno[cuda13]."
+            "The backend 'cupy' needs CuPy: pip install cupy-cuda12x or cupy-cuda13x."
         ) from error
     try:
         cupy.zeros(1)

@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator
 
 import torch
 
+from hardy.arguments import whole_number
 from nn.acceleration import can_compile
 from nn.pde.batch import Batch, Fields
 from nn.pde.problems import PROBLEMS
-from nn.pde.request import MAX_SAMPLES, Request, make_request, whole_number
+from nn.pde.request import MAX_SAMPLES, Request, make_request
 
 Progress = Callable[[int, int], object]
 
@@ -82,7 +83,7 @@ def solve_batches(
         points = _POINTS_PER_THREAD * torch.get_num_threads() if on_cpu else _POINTS_PER_GPU
         by_work = points // request.solver_resolution**problem.n_dims
         batch_size = max(1, min(by_work, _STORED_VALUES_PER_BATCH // request.sample_values))
-    batch_size = whole_number("batch size", batch_size, 1, MAX_SAMPLES)
+    batch_size = whole_number("batch_size", batch_size, 1, MAX_SAMPLES)
     compiled = _is_worth_compiling(request, device)
 
     def solve(first: int) -> tuple[slice, Fields]:

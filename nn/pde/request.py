@@ -2,8 +2,8 @@
 
 import math
 from dataclasses import dataclass
-from numbers import Integral
 
+from hardy.arguments import whole_number
 from nn.pde.problems import PROBLEMS
 
 MAX_SAMPLES = 10**7
@@ -56,7 +56,7 @@ def make_request(
     finest = MAX_RESOLUTION[problem.n_dims]
     if solver_resolution is not None:
         solver_resolution = whole_number(
-            "solver's resolution", solver_resolution, MIN_SOLVER_RESOLUTION, finest
+            "solver_resolution", solver_resolution, MIN_SOLVER_RESOLUTION, finest
         )
     if resolution is None:
         resolution = min(problem.resolution, solver_resolution or finest)
@@ -74,12 +74,12 @@ def make_request(
         n_frames = problem.n_frames or 1
     request = Request(
         name,
-        whole_number("number of samples", n_samples, 1, MAX_SAMPLES),
+        whole_number("n_samples", n_samples, 1, MAX_SAMPLES),
         whole_number("seed", seed, 0, 2**64 - 1),
-        whole_number("first sample's index", start, 0, 2**62),
+        whole_number("start", start, 0, 2**62),
         resolution,
         fitting,
-        whole_number("number of frames", n_frames, 1, MAX_FRAMES),
+        whole_number("n_frames", n_frames, 1, MAX_FRAMES),
     )
     if request.sample_values > MAX_SAMPLE_VALUES:
         raise ValueError(
@@ -87,12 +87,3 @@ def make_request(
             f"{MAX_SAMPLE_VALUES:,}; lower the resolution or the number of frames."
         )
     return request
-
-
-def whole_number(what: str, value: int, least: int, greatest: int) -> int:
-    """Return `value` as a Python integer, or raise ValueError if it is out of range."""
-    if not isinstance(value, Integral) or not least <= value <= greatest:
-        raise ValueError(
-            f"The {what} must be a whole number from {least} to {greatest:,}; got {value!r}."
-        )
-    return int(value)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import torch
 
 from nn.data import Dataset, Task
+from nn.data.task import variable_of
 
 _AXES = "xyz"
 _NAME = re.compile(r"(flip|swap|shift)(?:-([xyz]+))?(?::(.+))?")
@@ -150,7 +151,7 @@ def _parse(
 
 def _indices(channel: str, names: Sequence[str]) -> list[int]:
     """Find a channel by its own name, or all those of a variable by the variable's."""
-    return [i for i, name in enumerate(names) if channel in (name, name.partition("[")[0])]
+    return [i for i, name in enumerate(names) if channel in (name, variable_of(name))]
 
 
 def _per_sample(draw: torch.Tensor, field: torch.Tensor) -> torch.Tensor:

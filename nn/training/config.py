@@ -80,7 +80,7 @@ class TrainingConfig:
         for name, (least, most) in _RANGES.items():
             value = getattr(self, name)
             if value is not None and not least <= value <= most:
-                raise ValueError(f"{name} is {value}, but must be from {least} to {most}.")
+                raise ValueError(f"{name} is {value}, but must be from {least} to {most:,}.")
         if self.learning_rate == 0:
             raise ValueError("learning_rate is 0, so nothing would be learned.")
 
@@ -100,8 +100,8 @@ _RANGES = {
     "epochs": (1, MAX_EPOCHS),
     "batch_size": (1, MAX_BATCH_SIZE),
     "accumulation": (1, MAX_BATCH_SIZE),
-    "learning_rate": (0, 1e6),
-    "weight_decay": (0, 1e6),
+    "learning_rate": (0, 10**6),
+    "weight_decay": (0, 10**6),
     "warmup_fraction": (0, 1),
     "clip_norm": (0, math.inf),
     "validation_fraction": (0, 0.9),

@@ -3,6 +3,7 @@
 import dataclasses
 from pathlib import Path
 
+from hardy.arguments import whole_number
 from nn.config import PRESETS
 from nn.training import choose_device
 from nn.training.config import TrainingConfig
@@ -54,8 +55,7 @@ def compare(
     split = split or SplitFlags()
     recipe = amended_recipe(files, split, data, model or ModelFlags(), training)
     names = _model_names(models or f"{recipe.model.get('preset', 'default')},zero-poles,{FNO}")
-    if not 1 <= seeds <= MAX_SEEDS:
-        raise ValueError(f"--seeds is {seeds}, but must be from 1 to {MAX_SEEDS}.")
+    whole_number("--seeds", seeds, 1, MAX_SEEDS)
     if not recipe.test:
         raise ValueError("A comparison needs a test set: give --test or --test-samples.")
     if join_processes(choose_device(device)) > 1:

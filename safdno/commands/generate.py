@@ -7,6 +7,7 @@ from cyclopts import Parameter
 
 from nn import pde
 from nn.pde.problems import ProblemName
+from nn.training import choose_device
 from safdno.outputs import console, printable, progress_bar
 
 
@@ -48,7 +49,7 @@ def generate(
     n_frames
         Stored times, at the published interval.
     device
-        cpu, cuda, or a numbered GPU such as cuda:1.
+        auto, cpu, cuda or cuda:N.
     batch_size
         Samples solved at once; lower it if the GPU runs out of memory.
     """
@@ -62,7 +63,7 @@ def generate(
             resolution=resolution,
             solver_resolution=solver_resolution,
             n_frames=n_frames,
-            device=device,
+            device=choose_device(device),
             batch_size=batch_size,
             progress=progress,
         )

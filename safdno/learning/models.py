@@ -58,7 +58,7 @@ def _fno_like(model: SAFDNO, recipe: Recipe, dataset: Dataset) -> torch.nn.Modul
             from neuralop.models import FNO as Network
     except ImportError as error:
         raise ImportError(
-            'FNO needs neuraloperator: pip install "safdno[fno]", or leave fno out of --models.'
+            "FNO needs neuraloperator: pip install neuraloperator, or leave fno out of --models."
         ) from error
     config = model.config
     options = {

@@ -32,11 +32,8 @@ class Run:
     description: DataDescription
     task: Task | None
 
-    def open(
-        self, source: str | Path | Split, samples: str | None = None, **options: Any
-    ) -> Dataset:
+    def open(self, split: Split, **options: Any) -> Dataset:
         """Read a file as the training data were read; `options` go to `open_dataset`."""
-        split = source if isinstance(source, Split) else Split((str(source),), samples)
         return open_split(split, self.description, task=self.task, **options)
 
 

@@ -3,12 +3,13 @@
 import zipfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
-from hardy.matlab import check_mat5
+from hardy.files import read_npy_header
 from safdno.signals.arrays import signal_from_array, signal_from_variables
+from safdno.signals.matlab_check import check_mat5
 from safdno.signals.signal import ContentError, ReadOptions, Signal, check_size
 
 _MATLAB_NUMBERS = {"double", "single", "logical"}
@@ -18,7 +19,7 @@ _MATLAB_NUMBERS |= {f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16,
 def read_npy(path: Path, options: ReadOptions) -> Signal:
     """Read one array, mapping the file instead of copying it."""
     with path.open("rb") as file:
-        shape, dtype = _read_npy_header(file)
+        shape, _, dtype = read_npy_header(file)
     check_size(shape)
     if dtype.hasobject:
         raise ContentError("it holds pickled Python objects, which are never loaded. Save numbers.")
@@ -31,7 +32,7 @@ def read_npz(path: Path, options: ReadOptions) -> Signal:
         shapes = {}
         for member in archive.namelist():
             with archive.open(member) as file:
-                shape, dtype = _read_npy_header(file)
+                shape, _, dtype = read_npy_header(file)
             if dtype.kind in "biufc":
                 shapes[member.removesuffix(".npy")] = shape
 
@@ -40,14 +41,6 @@ def read_npz(path: Path, options: ReadOptions) -> Signal:
                 return np.lib.format.read_array(file, allow_pickle=False)
 
         return signal_from_variables(shapes, load, options)
-
-
-def _read_npy_header(file: IO[bytes]) -> tuple[tuple[int, ...], np.dtype]:
-    if np.lib.format.read_magic(file) == (1, 0):
-        shape, _, dtype = np.lib.format.read_array_header_1_0(file)
-    else:
-        shape, _, dtype = np.lib.format.read_array_header_2_0(file)
-    return shape, dtype
 
 
 def read_mat(path: Path, options: ReadOptions) -> Signal:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal, get_args
 
-from hardy.demodulation import check_sampling_rate
+from hardy.arguments import check_sampling_rate
 from safdno.signals.array_files import read_mat, read_npy, read_npz
 from safdno.signals.recorder_files import read_edf, read_wav, read_wfdb
 from safdno.signals.signal import ContentError, Layout, ReadOptions, Signal, TimeAxis

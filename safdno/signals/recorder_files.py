@@ -24,15 +24,18 @@ def read_wav(path: Path, options: ReadOptions) -> Signal:
     """Read PCM or floating-point audio, in the file's own counts."""
     from scipy.io import wavfile
 
-    check_size([path.stat().st_size // 8])
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", wavfile.WavFileWarning)  # about tags that it skips
         warnings.filterwarnings("error", "Reached EOF prematurely")
-        rate, frames = wavfile.read(path)
+        try:
+            rate, frames = wavfile.read(path, mmap=True)  # gives the size before any sample
+        except ValueError:  # 24-bit samples cannot be mapped
+            check_size([path.stat().st_size // 3])
+            rate, frames = wavfile.read(path)
     check_size(frames.shape)
     if frames.dtype == np.uint8:  # the one unsigned format, in which silence is 128
         frames = frames.astype(np.int16) - 128
-    samples = np.atleast_2d(frames.T)
+    samples = np.atleast_2d(np.asarray(frames).T)
     names = ["left", "right"] if len(samples) == 2 else [str(n + 1) for n in range(len(samples))]
     channels = select_channels(names, options.columns)
     chosen = [names[index] for index in channels]
@@ -95,7 +98,7 @@ def _import_extra(name: str) -> ModuleType:
         return importlib.import_module(name)
     except ImportError as error:
         raise ImportError(
-            f"Reading this format needs the package {name}: pip install 'safdno[physio]'."
+            f"Reading this format needs the package {name}: pip install {name}"
         ) from error
 
 

@@ -50,13 +50,26 @@ def test_checkpoints_of_format_1_predict_what_they_did(name):
     [
         ({"format": 2}, "upgrade safdno"),
         ({"config": {"hidden_channels": 4096, "n_layers": 256}}, "damaged"),
-        ({"config": {"n_modes": [10**9]}}, "limited to"),
+        ({"config": {"n_modes": [10**9]}}, "to 1,024"),
         ({"config": {"surprise": 1}}, "damaged"),
     ],
 )
 def test_a_header_that_does_not_fit_is_refused(saved, changes, message):
     with_header(saved, **changes)
     with pytest.raises(ValueError, match=message):
+        nn.load(saved)
+
+
+def test_options_may_come_from_numpy(tmp_path):
+    periodic, width = np.array([True, False]), np.int64(4)
+    model = nn.SAFDNO(np.array([3, 4]), 1, 1, width, periodic=tuple(periodic))
+    nn.save(model, tmp_path / "m")
+    assert nn.load(tmp_path / "m").config == nn.ModelConfig((3, 4), 1, 1, 4, periodic=(True, False))
+
+
+def test_a_header_nested_too_deeply_is_refused(saved):
+    safetensors.torch.save_file({}, saved, {"safdno": "[" * 10**5})
+    with pytest.raises(ValueError, match="not a model that"):
         nn.load(saved)
 
 

@@ -209,8 +209,8 @@ def test_kept_filters_follow_every_kind_of_change():
     ("options", "message"),
     [
         ({"n_modes": 12}, "one count for each"),
-        ({"n_modes": (4, 0)}, "positive whole numbers"),
-        ({"n_modes": (10**6,)}, "limited to"),
+        ({"n_modes": (4, 0)}, "whole number from 1"),
+        ({"n_modes": (10**6,)}, "to 1,024"),
         ({"poles": "fourier"}, "must be one of"),
         ({"periodic": (True, False)}, "does not fit the 1 axes"),
         ({"padding": float("nan")}, "from 0 to 4"),

@@ -347,5 +347,7 @@ def test_a_seed_that_diverges_is_reported_and_the_rest_go_on(folder, tmp_path, c
 def test_compare_without_neuraloperator_says_so_at_once(folder, tmp_path, capsys, monkeypatch):
     monkeypatch.setitem(sys.modules, "neuralop.models", None)
     files = [folder / "train.npz", "--test", folder / "test.npz"]
-    assert "safdno[fno]" in refusal(capsys, "compare", *files, "--out", tmp_path / "new")
+    assert "pip install neuraloperator" in refusal(
+        capsys, "compare", *files, "--out", tmp_path / "new"
+    )
     assert not (tmp_path / "new").exists()

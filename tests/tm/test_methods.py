@@ -239,9 +239,9 @@ def test_more_modes_read_no_more_values_from_the_device(monkeypatch, options):
     ("options", "message"),
     [
         ({}, "when to stop"),
-        ({"n_modes": 0}, "n_modes=0"),
+        ({"n_modes": 0}, "n_modes.*got 0"),
         ({"n_modes": 2.5}, "whole number"),
-        ({"n_modes": 2049}, "1 to 2048"),
+        ({"n_modes": 2049}, "1 to 2,048"),
         ({"n_modes": 257, "method": "auto"}, "1 to 256"),
         ({"n_modes": (2, 2)}, r"axis=\(0, 1\)"),
         ({"tolerance": np.nan}, "positive"),

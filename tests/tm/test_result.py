@@ -67,7 +67,7 @@ def test_impossible_requests_are_named():
     result = tm.decompose(heartbeats(64), 2)
     with pytest.raises(ValueError, match="outside the closed unit disk"):
         result.evaluate(1.1)
-    with pytest.raises(ValueError, match="resample to 0"):
+    with pytest.raises(ValueError, match=r"n_samples.*got 0"):
         result.reconstruct(0)
     with pytest.raises(ValueError, match="n_times=0"):
         result.time_frequency(0)

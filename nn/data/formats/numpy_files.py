@@ -9,8 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-import numpy as np
-
+from hardy.files import read_npy_header
 from nn.data.formats.stored import (
     CHECKSUM_BYTES,
     MappedArray,
@@ -26,7 +25,7 @@ UNNAMED = "array"  # the variable of a file that holds one array and no names
 def read_npy(path: Path) -> dict[str, StoredArray]:
     """List the one array of an NPY file."""
     with path.open("rb") as file:
-        shape, fortran, dtype = _read_header(file)
+        shape, fortran, dtype = read_npy_header(file)
         offset = file.tell()
     if dtype.hasobject:
         raise UnsupportedFileError(
@@ -51,7 +50,7 @@ def read_npz(path: Path) -> dict[str, StoredArray]:
 
 def _read_member(path: Path, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> StoredArray:
     with archive.open(member) as file:
-        shape, fortran, dtype = _read_header(file)
+        shape, fortran, dtype = read_npy_header(file)
         offset = file.tell()
     if not dtype.hasobject and offset + math.prod(shape) * dtype.itemsize != member.file_size:
         raise ValueError(f"{member.filename!r} does not hold the declared shape {shape}")
@@ -72,12 +71,3 @@ def _read_member(path: Path, archive: zipfile.ZipFile, member: zipfile.ZipInfo) 
 def _open_member(path: Path, name: str) -> Iterator[IO[bytes]]:
     with zipfile.ZipFile(path) as archive, archive.open(name) as file:
         yield file
-
-
-def _read_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
-    npy = np.lib.format
-    is_first_version = npy.read_magic(file) == (1, 0)
-    header = (npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0)(file)
-    if min(header[0], default=0) < 0:
-        raise ValueError(f"it declares the shape {header[0]}")
-    return header
