@@ -1,7 +1,7 @@
 """Sizes past which data are refused before any value is read."""
 
 MAX_SAMPLES = 10**7
-MAX_FIELDS = 10**8  # samples times frames times channels, of one variable
+MAX_FIELDS = 10**8  # samples times frames times channels
 MAX_CHANNELS = 4096
 MAX_GRID_POINTS = 512**3
 MAX_ITEM_VALUES = 2**30  # all the inputs and targets of one training item
