@@ -30,7 +30,7 @@ class Normalization(torch.nn.Module):
     def fit(self, in_mean: Any, in_std: Any, out_mean: Any, out_std: Any) -> None:
         """Store the training set's statistics, one value for each channel."""
         given = {"in": (in_mean, in_std), "out": (out_mean, out_std)}
-        checked = {}
+        checked: dict[str, torch.Tensor] = {}
         for side, statistics in given.items():
             like = self.get_buffer(f"{side}_mean")
             mean, std = (torch.as_tensor(each, dtype=like.dtype).reshape(-1) for each in statistics)
