@@ -5,9 +5,12 @@ from typing import Any, NamedTuple
 
 from array_api_compat import array_namespace, device
 
+from hardy.arguments import whole_number
 from hardy.arrays import Array, as_float_array, fft_module, resolve_axis
 from hardy.demodulation import as_analytic
 from hardy.transforms import hilbert_transform
+
+MAX_OVERSAMPLING = 2**16
 
 
 class InnerOuter(NamedTuple):
@@ -49,8 +52,7 @@ def inner_outer(x: Any, axis: int | None = None, *, oversampling: int = 8) -> In
     >>> np.allclose(inner, z**3), np.allclose(outer, 2 + z)
     (True, True)
     """
-    if not isinstance(oversampling, int) or oversampling < 1:
-        raise ValueError(f"Got {oversampling=}; choose a whole number of at least 1.")
+    oversampling = whole_number("oversampling", oversampling, 1, MAX_OVERSAMPLING)
     x = as_float_array(x)
     xp, axis = array_namespace(x), resolve_axis(x, axis)
     signal = xp.moveaxis(as_analytic(x, axis), axis, -1)

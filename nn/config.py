@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import torch
 
-from hardy.arguments import whole_number
+from hardy.arguments import plain_option, whole_number
 
 MAX_MODES = 1024
 MAX_PRODUCT_MODES = 2**20  # the filters grow with this, even where the parameters do not
@@ -61,7 +61,7 @@ class ModelConfig:
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            object.__setattr__(self, name, _plain(value))
+            object.__setattr__(self, name, plain_option(value))
         if not isinstance(self.n_modes, tuple) or not 1 <= len(self.n_modes) <= 3:
             raise ValueError(
                 f"`n_modes` must hold one count for each of 1 to 3 axes, such as (12, 12); "
@@ -128,12 +128,6 @@ PRESETS: dict[str, dict[str, Any]] = {
     "paper-siren-fourier-layer": {**_PAPER, "layer": "fourier"},
 }
 """Named sets of options: the default model, the paper's, and the ablations of each."""
-
-
-def _plain(value: Any) -> Any:
-    """Turn lists, arrays and NumPy's scalars into what can be hashed and stored as JSON."""
-    value = value.tolist() if hasattr(value, "tolist") else value
-    return tuple(map(_plain, value)) if isinstance(value, list | tuple) else value
 
 
 def _check_choice(name: str, value: object, choices: tuple[object, ...]) -> None:

@@ -42,7 +42,7 @@ class Graphed:
             self.graphs[key] = graph, inputs, output
         graph, inputs, output = self.graphs[key]
         for recorded, given in zip(inputs, tensors, strict=True):
-            if given is not None:
+            if recorded is not None and given is not None:
                 recorded.copy_(given, non_blocking=True)
         graph.replay()
         return output.clone()

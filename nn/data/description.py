@@ -3,11 +3,11 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, fields
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
+from hardy.arguments import plain_option
+from nn.config import Convention
 from nn.data.variables import Variable, parse_axes
-
-Grid = Literal["left", "nodes", "centers"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,16 +66,14 @@ class DataDescription:
     segment_frames: int | None = None
     query_time: bool | None = None
     fill_missing: float | None = None
-    grid: Grid | tuple[Grid, ...] | None = None
+    grid: Convention | tuple[Convention, ...] | None = None
     periodic: bool | tuple[bool, ...] | None = None
     grid_shape: tuple[int, ...] | None = None
 
     def __post_init__(self) -> None:
         for field in fields(self):
-            value = getattr(self, field.name)
-            if isinstance(value, list):
-                value = tuple(value)
-            elif isinstance(value, str) and field.name in ("inputs", "targets"):
+            value = plain_option(getattr(self, field.name))
+            if isinstance(value, str) and field.name in ("inputs", "targets"):
                 value = (value,)
             is_valid, expected = _RULES[field.name]
             if not (is_valid(value) or (value is None and field.default is None)):
@@ -150,7 +148,7 @@ _RULES: dict[str, tuple[_Check, str]] = {
     "query_time": (_of_type(bool), "true or false"),
     "fill_missing": (_is_float32, "a finite number"),
     "grid": (
-        _one_or_each(lambda value: value in get_args(Grid)),
+        _one_or_each(lambda value: value in get_args(Convention)),
         "'left', 'nodes' or 'centers', or one per axis",
     ),
     "periodic": (_one_or_each(_of_type(bool)), "true or false, or one per axis"),

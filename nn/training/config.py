@@ -6,6 +6,8 @@ import typing
 from collections.abc import Mapping
 from typing import Any, Literal
 
+from hardy.arguments import plain_option
+
 # Above any real use; they keep a slip of the keyboard from filling the memory.
 MAX_EPOCHS = 1_000_000
 MAX_BATCH_SIZE = 1_000_000
@@ -111,16 +113,15 @@ _RANGES = {
 
 def _converted(name: str, value: Any, hint: Any) -> Any:
     """Return `value` as the plain type `hint`, since settings also come from files and NumPy."""
-    if hasattr(value, "item"):
-        value = value.item()
+    value = plain_option(value)
     if typing.get_origin(hint) is Literal:
         if value in typing.get_args(hint):
             return value
         expected = " or ".join(map(repr, typing.get_args(hint)))
     elif typing.get_origin(hint) is tuple:
         items = [value] if isinstance(value, str) else value
-        if isinstance(items, list | tuple) and all(isinstance(item, str) for item in items):
-            return tuple(items)
+        if isinstance(items, tuple) and all(isinstance(item, str) for item in items):
+            return items
         expected = "a list of strings"
     else:
         if hint is float and type(value) is int and abs(value) < 2**63:

@@ -15,6 +15,7 @@ import h5py
 import numpy as np
 import torch
 
+import hardy
 import nn
 import operators
 import tm
@@ -101,6 +102,7 @@ CASES = {
     "greedy modes": ("2,048", lambda: tm.decompose(SHORT, 2049)),
     "joint modes": ("256", lambda: tm.decompose(SHORT, 257, method="n-best")),
     "zeros": ("32", lambda: tm.decompose(SHORT, 2, method="unwinding", zeros_per_mode=33)),
+    "oversampling": ("65,536", lambda: hardy.inner_outer(SHORT, oversampling=2**16 + 1)),
     "samples of an array file": ("536,870,912", lambda: command(f"decompose {npy(2**29 + 1)}")),
     "8-bit samples": ("536,870,912", lambda: command(f"decompose {wav(2**29 + 2, 1)}")),
     "24-bit samples": ("536,870,912", lambda: command(f"decompose {wav(2**29 + 2, 3)}")),
