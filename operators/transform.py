@@ -49,9 +49,14 @@ class GridTransform:
         """Serve fields that cover only the first ``len(weights[axis])`` points of each axis.
 
         Such a field counts as zero elsewhere, at no cost, and is multiplied by `weights`.
+        One point more than the grid has is its first point again.
         """
+        xp = array_namespace(*weights)
         analysis, synthesis = [], []
         for rows, columns, each in zip(self.analysis, self.synthesis, weights, strict=True):
+            if each.shape[0] > rows.shape[-1]:
+                rows = xp.concat([rows, rows[..., :1]], axis=-1)
+                columns = xp.concat([columns, columns[:, :1, :]], axis=1)
             analysis.append(rows[..., : each.shape[0]] * each)
             synthesis.append(columns[:, : each.shape[0], :])
         return GridTransform(tuple(analysis), tuple(synthesis), self.n_modes)

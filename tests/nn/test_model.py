@@ -151,6 +151,16 @@ def test_gradients_match_finite_differences(preset, n_modes, grid):
     assert torch.autograd.gradcheck(call, (x, *weights), fast_mode=True, eps=1e-7)
 
 
+def test_a_periodic_axis_that_holds_both_ends_counts_them_once():
+    left, nodes = (build("default", (3, 3), periodic=True, grid=g) for g in ("left", "nodes"))
+    x = torch.randn(1, 2, 8, 7, dtype=torch.float64)
+
+    def closed(field):
+        return torch.nn.functional.pad(field, (0, 1, 0, 1), "circular")
+
+    torch.testing.assert_close(nodes(closed(x)), closed(left(x)))
+
+
 def test_an_outlier_grows_no_faster_than_linearly():
     torch.manual_seed(0)
     model, x = nn.SAFDNO((6, 6), 1, 1, n_layers=8), torch.randn(1, 1, 9, 9)
