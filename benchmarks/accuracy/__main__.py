@@ -10,6 +10,7 @@ import torch
 from benchmarks.accuracy.problems import PROBLEMS
 from benchmarks.accuracy.runs import N_SHOWN, PEAK_POLES, Lab, Run
 from benchmarks.harness import describe_machine, markdown_table
+from nn import PRESETS
 from nn.acceleration import keep_freed_memory
 from safdno.figures import new_figure, save_figure
 from safdno.learning.comparison import best_rate
@@ -82,9 +83,10 @@ def super_resolution(lab):
 
 
 def ladder_run(lab, preset):
-    """Give each family of models the rate that suits its first member."""
-    family = "paper" if preset.startswith("paper") else "default"
-    return tuned(lab, Run("darcy-29", family, LADDER_STEPS))._replace(model=preset)
+    """Search each model's rate; the slow variants of the paper's model take that model's."""
+    is_slow_variant = preset.startswith("paper") and PRESETS[preset]["poles"] == "predicted"
+    searched = Run("darcy-29", "paper" if is_slow_variant else preset, LADDER_STEPS)
+    return tuned(lab, searched)._replace(model=preset)
 
 
 def ladder(lab):
@@ -98,7 +100,7 @@ def ladder(lab):
 
 
 def pole_count(lab):
-    counts = (2, 4, 8, 12)
+    counts = (4, 8, 12)
     own = PROBLEMS["darcy-29"].modes
     rows = [
         [f"`{preset}`"]
