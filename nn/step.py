@@ -12,7 +12,7 @@ from nn.cuda_graphs import Graphed
 from nn.model import SAFDNO
 from nn.optimizer import MuonAdamW, as_real
 
-STEPS_WORTH_COMPILING = 2000  # compiling takes about half a minute
+STEPS_WORTH_COMPILING = 10_000  # it takes about half a minute, and saves a sixth of each step
 
 
 class TrainingStep:
