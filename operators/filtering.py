@@ -8,7 +8,9 @@ from hardy.arrays import Array
 from operators.transform import GridTransform
 
 
-def apply_filters(transform: GridTransform, field: Array, filters: Array) -> Array:
+def apply_filters(
+    transform: GridTransform, field: Array, filters: Array, gains: Array | None = None
+) -> Array:
     """Apply the kernel operator (Eq. 54) to a channels-last field, with no checks.
 
     Parameters
@@ -17,9 +19,12 @@ def apply_filters(transform: GridTransform, field: Array, filters: Array) -> Arr
     field : real array, shape (batch, *grid, in_channels)
     filters : real array, shape (batch or 1, branch or 1, *n_modes, 2, out_channels, in_channels)
         The real and the imaginary part of each mode's matrix.
+    gains : real array, shape (batch or 1, *n_modes, in_channels), optional
     """
     xp = array_namespace(field)
     coefficients = xp.stack(transform.analyze(field), axis=-2)
+    if gains is not None:
+        coefficients = coefficients * gains[:, None, ..., None, :]
     # Whatever shares a matrix becomes the rows of one product, so no filter is ever copied.
     shared = [axis for axis in (0, 1) if filters.shape[axis] == 1]
     end = coefficients.ndim - 2

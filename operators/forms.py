@@ -41,8 +41,14 @@ class KernelOperator:
     poles : one complex array per grid axis, shape (n_modes,)
     filters : complex array, shape (*n_modes, out_channels, in_channels)
     grid : tuple of int
+    gains : real array, shape (*n_modes, in_channels), optional
     conjugate_poles, per_branch : bool
         As in `kernel_operator`, but nothing has a batch axis.
+
+    Attributes
+    ----------
+    filters : complex array
+        With the gains multiplied in.
 
     Examples
     --------
@@ -59,6 +65,7 @@ class KernelOperator:
         filters: Any,
         grid: Sequence[int],
         *,
+        gains: Any = None,
         conjugate_poles: bool = False,
         per_branch: bool = False,
     ) -> None:
@@ -73,21 +80,26 @@ class KernelOperator:
         xp = array_namespace(filters)
         self.poles = [xp.astype(as_pole_sequence(a, like=filters), filters.dtype) for a in poles]
         self.conjugate_poles, self.per_branch = conjugate_poles, per_branch
+        if gains is not None:
+            gains = xp.asarray(as_float_array(gains, "gains"), device=device(filters))
         if (
             any(a.ndim != 1 for a in self.poles)
             or filters.ndim != per_branch + n_dims + 2
             or 0 in filters.shape
+            or (gains is not None and gains.ndim != n_dims + 1)
         ):
             raise ValueError(
-                f"Expected poles (n_modes,) and filters ({'branch, ' * per_branch}*n_modes, out, "
-                "in), with no batch axis: pick one sample. Got poles "
+                f"Expected poles (n_modes,), filters ({'branch, ' * per_branch}*n_modes, out, in) "
+                "and gains (*n_modes, in), with no batch axis: pick one sample. Got poles "
                 f"{[tuple(a.shape) for a in self.poles]} and filters {tuple(filters.shape)}."
             )
         self.out_channels, self.in_channels = filters.shape[-2:]
         one_point = xp.ones(
             (1, self.in_channels, *[1] * n_dims), dtype=real_dtype(filters), device=device(filters)
         )  # applying the operator to it checks every other shape and value
-        kernel_operator(one_point, self.poles, filters, per_branch=per_branch)
+        kernel_operator(one_point, self.poles, filters, gains=gains, per_branch=per_branch)
+        if gains is not None:
+            filters = filters * xp.astype(gains, filters.dtype)[..., None, :]
         self.filters = filters
 
     def __repr__(self) -> str:
@@ -190,7 +202,7 @@ class KernelOperator:
         return float(scale) * math.sqrt(largest)
 
     def filter_norm(self) -> float:
-        """Compute the constant M of Proposition 2: the filters' largest norm."""
+        """Compute the constant M of Proposition 2: the filters' largest norm, gains included."""
         return self._filter_norm
 
     def bound(self) -> float:

@@ -91,6 +91,7 @@ def kernel_operator(
     poles: Sequence[Any],
     filters: Any,
     *,
+    gains: Any = None,
     conjugate_poles: bool = False,
     per_branch: bool = False,
     check: bool = True,
@@ -105,6 +106,9 @@ def kernel_operator(
     poles : one complex array per grid axis, shape (n_modes,) or (batch, n_modes)
     filters : complex array, shape (*n_modes, out_channels, in_channels)
         Optionally with a batch axis in front.
+    gains : real array, shape (batch, *n_modes, in_channels), optional
+        Factors on the coefficients, so that mode k's filter is ``R_k @ diag(gains_k)``. They make
+        the filter depend on the sample without a matrix per sample.
     conjugate_poles : bool
         Use the conjugate poles on the "−" branches. In the paper's operator a pole at the angle y
         also acts at −y; with this option it acts at y alone, and the transforms cost less.
@@ -139,17 +143,25 @@ def kernel_operator(
     filters = _with_batch_axis(filters, "filters", batch, filter_shape)
     if check:
         check_finite(filters, "filters")
+    if gains is not None:
+        gains = xp.astype(_as_real(gains, "gains", check), field.dtype, copy=False)
+        gains = _with_batch_axis(gains, "gains", batch, (*transform.n_modes, in_channels))
     pairs = xp.stack([xp.real(filters), xp.imag(filters)], axis=-3)
     pairs = pairs if per_branch else pairs[:, None, ...]
-    return xp.moveaxis(apply_filters(transform, field, pairs), -1, 1)
+    return xp.moveaxis(apply_filters(transform, field, pairs, gains), -1, 1)
+
+
+def _as_real(x: Any, name: str, check: bool) -> Array:
+    x = as_float_array(x, name)
+    if is_complex(x):
+        raise ValueError(f"`{name}` must be real; got {x.dtype}.")
+    if check:
+        check_finite(x, name)
+    return x
 
 
 def _as_field(v: Any, check: bool) -> Array:
-    v = as_float_array(v, "v")
-    if is_complex(v):
-        raise ValueError(f"`v` must be real; got {v.dtype}.")
-    if check:
-        check_finite(v, "v")
+    v = _as_real(v, "v", check)
     if v.ndim < 3 or 0 in v.shape:
         raise ValueError(
             f"`v` must have the shape (batch, channels, *grid), with no empty axis; "

@@ -120,6 +120,7 @@ def operator_matrix(
     filters: ArrayLike,
     grid: Sequence[int],
     *,
+    gains: ArrayLike | None = None,
     conjugate_poles: bool = False,
     per_branch: bool = False,
     digits: int = 50,
@@ -150,6 +151,8 @@ def operator_matrix(
                 f"The matrix would be {n_out * n_points} by {n_in * n_points}, and the "
                 f"limit in mpmath is {MAX_MATRIX_SIDE}. Use `operators.KernelOperator`."
             )
+        if gains is not None:
+            matrices = matrices * _numbers(gains)[..., None, :]
         axes = [
             literal.Axis(_taylor_series(a, n // 2 + 1), np.array(mpmath.unitroots(n)))
             for a, n in zip(poles, grid, strict=True)
@@ -170,6 +173,7 @@ def operator_norm(
     filters: ArrayLike,
     grid: Sequence[int],
     *,
+    gains: ArrayLike | None = None,
     conjugate_poles: bool = False,
     per_branch: bool = False,
     digits: int = 50,
@@ -186,6 +190,7 @@ def operator_norm(
         poles,
         filters,
         grid,
+        gains=gains,
         conjugate_poles=conjugate_poles,
         per_branch=per_branch,
         digits=digits,

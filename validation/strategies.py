@@ -177,7 +177,7 @@ def operators(
 
     These are the arguments of `operators.KernelOperator` and of
     `validation.reference.operator_norm`. `grid` is a strategy and defaults to `grids`.
-    With `options`, ``conjugate_poles`` and ``per_branch`` are drawn too.
+    With `options`, ``gains``, ``conjugate_poles`` and ``per_branch`` are drawn too.
     """
     shape = draw(grids() if grid is None else grid)
     axis_poles = draw(pole_sets(len(shape), max_modes=max_modes, max_nines=max_nines))
@@ -185,6 +185,8 @@ def operators(
     matrices = filters([len(a) for a in axis_poles], draw(channels), draw(channels))
     case: dict[str, Any] = {"poles": axis_poles, "filters": draw(matrices), "grid": shape}
     if options:
+        *n_modes, _, n_in = case["filters"].shape
+        case["gains"] = draw(st.none() | fields((*n_modes, n_in)))
         case["conjugate_poles"], case["per_branch"] = draw(st.booleans()), draw(st.booleans())
         if case["per_branch"]:
             others = [draw(matrices) for _ in range(2 ** (len(shape) - 1) - 1)]

@@ -15,7 +15,8 @@ def random_arguments(grid, channels=(2, 3), n_modes=3, freed=True):
     branch = (2 ** (len(grid) - 1),) if freed else ()
     poles = [random_poles(rng, n_modes, 0.95) for _ in grid]
     filters = random_complex(rng, (*branch, *modes, *channels))
-    return poles, filters, {"conjugate_poles": freed, "per_branch": freed}
+    gains = rng.normal(size=(*modes, channels[1])) if freed else None
+    return poles, filters, {"gains": gains, "conjugate_poles": freed, "per_branch": freed}
 
 
 def matrix_of_the_function(poles, filters, grid, options):
@@ -30,6 +31,8 @@ def test_every_form_is_that_of_the_function_on_every_backend(xp, grid, freed):
     poles, filters, options = random_arguments(grid, freed=freed)
     expected = matrix_of_the_function(poles, filters, grid, options)
     on_host = KernelOperator(poles, filters, grid, **options)
+    if freed:
+        options["gains"] = xp.asarray(options["gains"])
     K = KernelOperator([xp.asarray(a) for a in poles], xp.asarray(filters), grid, **options)
     u = np.random.default_rng(1).normal(size=(4, 5, 2, *grid))
     back = K.adjoint(xp.asarray(u))
@@ -85,8 +88,10 @@ def test_norm_of_a_trained_size_needs_no_matrix():
         ({"grid": (0,)}, "positive size"),
         ({"poles": [np.zeros((1, 3))]}, "pick one sample"),
         ({"filters": np.ones((2, 3, 1, 1))}, "pick one sample"),
+        ({"gains": np.ones((1, 3, 1))}, "pick one sample"),
         ({"filters": np.ones((4, 1, 1))}, "filters"),
         ({"filters": np.full((3, 1, 1), np.nan)}, "NaN"),
+        ({"gains": np.ones((3, 1), complex)}, "must be real"),
         ({"poles": [np.ones(3)]}, "outside the open unit disk"),
     ],
 )

@@ -47,19 +47,22 @@ def test_matches_the_literal_formulas(xp, grid, n_modes, fine, radius, freed):
 
 
 @pytest.mark.parametrize("per_branch", [False, True])
-def test_shared_arguments_equal_their_per_sample_forms(xp, per_branch):
+def test_shared_arguments_and_gains_equal_their_per_sample_forms(xp, per_branch):
     rng = np.random.default_rng(1)
     v = rng.normal(size=(3, 2, 7, 6))
     poles = [random_poles(rng, 3), random_poles(rng, 4)]
     filters = random_complex(rng, (2, 3, 4, 5, 2) if per_branch else (3, 4, 5, 2))
+    gains = rng.normal(size=(3, 3, 4, 2))
     actual = operators.kernel_operator(
         xp.asarray(v),
         [xp.asarray(a) for a in poles],
         xp.asarray(filters),
+        gains=xp.asarray(gains),
         per_branch=per_branch,
     )
+    gated = filters * (gains[:, None] if per_branch else gains)[..., None, :]
     tiled = [np.tile(a, (3, 1)) for a in poles]
-    expected = operators.kernel_operator(v, tiled, np.stack([filters] * 3), per_branch=per_branch)
+    expected = operators.kernel_operator(v, tiled, gated, per_branch=per_branch)
     assert_allclose(to_numpy(actual), expected, atol=1e-12)
 
 
@@ -124,6 +127,7 @@ def test_unchecked_call_reads_no_values():
         ({"poles": [np.array([0, 0, 1.0])]}, "outside the open unit disk"),
         ({"poles": [np.zeros((5, 3))]}, r"poles\[0\].*\(2, n_modes\)"),
         ({"filters": np.ones((4, 1, 1))}, r"\(3, out_channels, 1\); got \(4, 1, 1\)"),
+        ({"gains": np.ones((2, 3, 2))}, "gains"),
     ],
 )
 def test_bad_input_names_its_cause(change, message):

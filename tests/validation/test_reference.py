@@ -42,12 +42,12 @@ def test_the_norm_of_the_extremal_operator_matches_its_closed_form():
 def test_the_matrix_with_every_option_matches_quadrature():
     rng = np.random.default_rng(0)
     poles = [literal.random_poles(rng, 2, 0.5) for _ in range(2)]
-    filters = literal.random_complex(rng, (2, 2, 2, 1, 2))
+    filters, gains = literal.random_complex(rng, (2, 2, 2, 1, 2)), rng.normal(size=(2, 2, 2))
     options = {"conjugate_poles": True, "per_branch": True, "digits": 17}
-    matrix = reference.operator_matrix(poles, filters, (3, 4), **options)
+    matrix = reference.operator_matrix(poles, filters, (3, 4), gains=gains, **options)
     v = rng.normal(size=(2, 3, 4))
     expected, _ = literal.kernel_operator(
-        np.moveaxis(v, 0, -1), poles, filters, fine=64, conjugate_poles=True
+        np.moveaxis(v, 0, -1), poles, filters * gains[..., None, :], fine=64, conjugate_poles=True
     )
     assert_allclose(reference.to_numpy(matrix) @ v.ravel(), expected.ravel(), atol=1e-13)
     largest = np.linalg.norm(filters, 2, axis=(-2, -1)).max()

@@ -95,6 +95,8 @@ def operator_norm(subject: Subject, **case: Any) -> Iterator[Claim]:
 
 def _build(subject: Subject, **case: Any) -> _Forms:
     poles, filters, grid = case["poles"], case["filters"], case["grid"]
+    if case["gains"] is not None:
+        filters = filters * case["gains"][..., None, :]
     size = filters.shape[-1] * int(np.prod(grid))
     images = literal.branch_average(
         np.eye(size).reshape(size, -1, *grid),

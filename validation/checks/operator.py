@@ -41,7 +41,7 @@ def applications(
 
 @st.composite
 def _batches(draw: st.DrawFn, subject: Subject) -> Case:
-    """Draw what the network passes: poles, and perhaps filters, for each sample."""
+    """Draw what the network passes: poles and gains, and perhaps filters, for each sample."""
     case = draw(strategies.operators(grid=_any_grids, max_nines=subject.max_nines, options=True))
     batch, n_modes = draw(st.integers(1, 3)), [len(a) for a in case["poles"]]
     *leading, n_out, n_in = case["filters"].shape
@@ -55,6 +55,7 @@ def _batches(draw: st.DrawFn, subject: Subject) -> Case:
     )
     if draw(st.booleans()):
         case["filters"] = per_sample(case["filters"], strategies.filters(leading, n_out, n_in))
+    case["gains"] = draw(strategies.fields((batch, *n_modes, n_in)))
     case["v"] = draw(strategies.fields((batch, n_in, *case.pop("grid"))))
     return case
 
@@ -152,20 +153,20 @@ def network_operator(
     poles: Poles,
     filters: Values,
     v: Values,
+    gains: Values,
     conjugate_poles: bool,
     per_branch: bool,
 ) -> Iterator[Claim]:
-    """Eq. 54 holds as a network calls it, with poles and filters for each sample."""
+    """Eq. 54 holds as a network calls it, with poles, gains and filters for each sample."""
     grid = v.shape[2:]
     actual = subject.kernel_operator(
-        v, poles, filters, conjugate_poles=conjugate_poles, per_branch=per_branch
+        v, poles, filters, gains=gains, conjugate_poles=conjugate_poles, per_branch=per_branch
     )
-    one_sample = filters.shape[-(per_branch + len(grid) + 2) :]
-    for i, own in enumerate(np.broadcast_to(filters, (len(v), *one_sample))):
+    for i, gated in enumerate(filters * (gains[:, None] if per_branch else gains)[..., None, :]):
         own_poles, own_v = [a[i] for a in poles], v[i : i + 1]
         axes = reference.rounded_axes(own_poles, grid)
-        expected = literal.branch_average(own_v, axes, own, conjugate_poles=conjugate_poles)
-        tolerance = tolerances.operator(subject, own_poles, own, grid) * norm(own_v)
+        expected = literal.branch_average(own_v, axes, gated, conjugate_poles=conjugate_poles)
+        tolerance = tolerances.operator(subject, own_poles, gated, grid) * norm(own_v)
         yield equal("K v = Eq. 54", actual[i], expected[0].real, tolerance)
 
 
