@@ -42,6 +42,11 @@ class Axis:
         padded = round(self.n_steps * (1 + self.padding)) if self.is_padded else 0
         return max(self.n_points, padded)
 
+    @property
+    def is_whole_circle(self) -> bool:
+        """Whether the samples are the points of the circle, each once and with no padding."""
+        return self.period == self.n_points and not self.is_padded
+
     def coordinates(self, like: torch.Tensor) -> torch.Tensor:
         """Return the positions of the samples in [0, 1]."""
         index = torch.arange(self.n_points, dtype=like.dtype, device=like.device)
@@ -53,7 +58,7 @@ class Axis:
         With equal weights, the ends of a padded axis would seem to move with the grid step.
         """
         index = torch.arange(self.n_points, dtype=like.dtype, device=like.device)
-        if self.period == self.n_points and not self.is_padded:
+        if self.is_whole_circle:
             return torch.ones_like(index)
         left = torch.where(index == 0, -self.offset, index - 0.5)
         right = torch.where(index == self.n_points - 1, self.n_steps - self.offset, index + 0.5)
@@ -98,7 +103,7 @@ def build_transform(
     """Sample the basis on the padded grid, and keep the points that are not padding."""
     periods = [axis.period for axis in axes]
     transform = GridTransform.from_poles(poles, periods, conjugate_poles=conjugate_poles)
-    if any(axis.is_padded or axis.period != axis.n_points for axis in axes):
+    if not all(axis.is_whole_circle for axis in axes):
         transform = transform.restrict([axis.cell_widths(transform.analysis[0]) for axis in axes])
     # Under autocast, each layer would otherwise make its own copy.
     analysis, synthesis = (
