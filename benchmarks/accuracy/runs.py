@@ -1,7 +1,6 @@
 """Training one model for a number of steps or of seconds, and keeping its result."""
 
 import functools
-import json
 import math
 import time
 from typing import NamedTuple
@@ -15,7 +14,7 @@ from nn.recipes import Recipe
 from nn.step import TrainingStep
 from nn.training import count_parameters
 from nn.training.objective import Objective
-from nn.training.run_folder import write_json
+from nn.training.run_folder import read_json, write_json
 from nn.training.schedule import learning_rate_at
 from safdno.learning.models import FNO, build_model
 
@@ -48,15 +47,15 @@ class Lab:
         """Return the errors of a run, which is trained unless it is in the folder."""
         path = self.folder / f"{'_'.join(map(str, run))}.json"
         if not path.exists():
-            write_json(path, self.train(run)[1])
-        return json.loads(path.read_text())
+            write_json(path, self.train(run))
+        return read_json(path)
 
     def validation_error(self, run):
         """Return the error by which settings are chosen; infinite if the run diverged."""
         return self.result(run)["validation"] or math.inf
 
     def train(self, run):
-        """Return the trained model and its errors."""
+        """Train a model, and return its errors, size and poles."""
         problem = PROBLEMS[run.problem]
         training, validation, tests = self.splits(run.problem)
         config = nn.TrainingConfig(learning_rate=run.rate, augment=problem.augment, seed=run.seed)
@@ -90,7 +89,7 @@ class Lab:
             model(x)  # peak poles see the input in a hook of this call
             layers = [[x.new_zeros(N_SHOWN, 1) * 1j]] if run.model == FNO else model.layer_poles(x)
         poles = torch.cat([axis for layer in layers for axis in layer], dim=1)
-        return model, {
+        return {
             "validation": nn.evaluate(model, validation).relative_l2,
             "test": [nn.evaluate(model, each).relative_l2 for each in tests],
             "parameters": count_parameters(model),
