@@ -47,8 +47,8 @@ def shift_realization(poles: Any, *, check: bool = True) -> tuple[Array, Array]:
 def taylor_coefficients(poles: Any, n_terms: int, *, check: bool = True) -> Array:
     """Compute the first Taylor coefficients of each basis function.
 
-    Column m is Aᵐ b (see `shift_realization`). Doubling the columns takes log2(n_terms) matrix
-    products and no division, so it is as accurate for repeated poles as for distinct ones.
+    Column m is Aᵐ b (see `shift_realization`). The columns take O(log n_terms) matrix products
+    and no division, so they are as accurate for repeated poles as for distinct ones.
 
     Parameters
     ----------
