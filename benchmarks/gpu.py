@@ -12,7 +12,7 @@ from pathlib import Path
 import torch
 
 from benchmarks.speed import CASES
-from hardy.files import atomic_write
+from safdno_io.outputs import atomic_write
 
 TESTS = ["pytest", "-q", "-k", "cuda or cupy"]
 PIECES = {

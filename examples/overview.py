@@ -8,7 +8,7 @@ import torch
 
 import nn
 import tm
-from safdno.figures import draw_poles, new_figure, save_figure
+from safdno_io.figures import draw_poles, new_figure, save_figure
 
 N_MODES = 14
 

@@ -11,8 +11,8 @@ import safetensors
 import safetensors.torch
 import torch
 
-from hardy.files import atomic_write
 from nn.model import SAFDNO
+from safdno_io.outputs import atomic_write
 
 FORMAT_VERSION = 1
 MODEL_FILE = "model.safetensors"

@@ -1,11 +1,12 @@
 """The `safdno` command: find the subcommand, run it, and turn a failure into one line."""
 
+import functools
 import sys
 from collections.abc import Sequence
 
 import cyclopts
 
-from safdno.outputs import printable
+from safdno.terminal import flags_in_use, remark
 
 COMMANDS = {
     "demo": "Generate Darcy data, train on it, evaluate and plot.",
@@ -33,8 +34,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     for name, summary in COMMANDS.items():
         app.command(f"safdno.commands.{name}:{name}", name=name, help=summary)
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    flags_in_use.set(functools.cache(lambda: _flags_of(app, words)))
     try:
-        return app(arguments, exit_on_error=False, print_error=False) or 0
+        return app(words, exit_on_error=False, print_error=False) or 0
     except cyclopts.CycloptsError as error:
         return _fail(str(error), status=2)
     except USER_ERRORS as error:
@@ -43,8 +46,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail("Interrupted.", status=130)
 
 
+def _flags_of(app: cyclopts.App, words: list[str]) -> dict[str, str]:
+    """Map each parameter of the command, named as the library's keyword is, to its flag."""
+    if not words or words[0] not in COMMANDS:
+        return {}
+    arguments = app[words[0]].assemble_argument_collection()
+    return {each.field_info.name: each.name for each in arguments if each.name.startswith("--")}
+
+
 def _fail(message: str, *, status: int) -> int:
-    print("Error:", printable(" ".join(message.split())), file=sys.stderr)
+    remark(message, "Error")
     return status
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from hardy.arrays import Array, to_numpy
-from hardy.files import atomic_write
+from safdno_io.outputs import atomic_write
 from tm.limits import MAX_MODES, MAX_SAMPLES, MAX_ZEROS_PER_MODE
 from tm.modes import Modes
 

@@ -12,8 +12,8 @@ from benchmarks.accuracy.runs import N_SHOWN, PEAK_POLES, Lab, Run
 from benchmarks.harness import describe_machine, markdown_table
 from nn import PRESETS
 from nn.acceleration import keep_freed_memory
-from safdno.figures import new_figure, save_figure
 from safdno.learning.comparison import best_rate
+from safdno_io.figures import new_figure, save_figure
 
 SECONDS = {
     "darcy": 200,

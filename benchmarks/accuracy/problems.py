@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import torch
 
-from hardy.files import atomic_write
 from nn import pde
 from nn.data import from_arrays
+from safdno_io.outputs import atomic_write
 
 N_SAMPLES = 1200
 TRAINING, VALIDATION, TEST = range(950), range(950, 1000), range(1000, N_SAMPLES)

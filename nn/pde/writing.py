@@ -17,12 +17,12 @@ from pathlib import Path
 import h5py
 import torch
 
-from hardy.files import atomic_write
 from nn.pde import formats
 from nn.pde.batch import Fields
 from nn.pde.generation import Progress, solve_batches
 from nn.pde.problems import PROBLEMS
 from nn.pde.request import Request, make_request
+from safdno_io.outputs import atomic_write
 
 VERSION = 1  # of the generators: raise it when a seed stops giving the same samples
 MAX_MATLAB_ARRAY_BYTES = 2**31  # the Level 5 format's own

@@ -12,9 +12,9 @@ from typing import Any
 
 import filelock
 
-from hardy.files import atomic_write
 from nn.training.config import EXECUTION_SETTINGS
 from nn.training.state import Epoch
+from safdno_io.outputs import atomic_write
 
 RUN_FORMAT = 1
 CONFIG_FILE = "config.json"

@@ -12,7 +12,7 @@ import safetensors
 import safetensors.torch
 import torch
 
-from hardy.files import atomic_write
+from safdno_io.outputs import atomic_write
 
 STATE_FORMAT = 1
 Tensors = dict[str, torch.Tensor]

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from hardy.files import atomic_write
 from nn import pde
 from nn.data import from_arrays
 from nn.recipes import Recipe
@@ -15,6 +14,7 @@ from safdno.learning import defaults
 from safdno.learning.experiment import Experiment
 from safdno.learning.runs import train_and_test
 from safdno.outputs import console, printable, progress_bar
+from safdno_io.outputs import atomic_write
 
 _FOLDER = "safdno-demo"
 

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from nn.model import SAFDNO
 from nn.training import Epoch, Evaluation
-from safdno.figures import draw_poles, label, new_figure
+from safdno_io.figures import draw_poles, label, new_figure
 
 _MARKERS = "o^s"
 
@@ -70,9 +70,17 @@ def poles_figure(model: SAFDNO, x: torch.Tensor) -> Figure:
         ax = figure.add_subplot(n_rows, n_columns, index + 1, title=f"layer {index + 1}")
         for axis, poles in enumerate(poles_by_axis):
             style = {"color": f"C{axis}", "marker": _MARKERS[axis]}
-            draw_poles(ax, poles[1:], s=8, alpha=0.2, linewidths=0, **style)
+            draw_poles(ax, poles[1:].numpy(force=True), s=8, alpha=0.2, linewidths=0, **style)
             name = f"{'xyz'[axis]} axis" if index == 0 else None
-            draw_poles(ax, poles[0], edgecolors="white", linewidths=0.4, s=26, label=name, **style)
+            draw_poles(
+                ax,
+                poles[0].numpy(force=True),
+                edgecolors="white",
+                linewidths=0.4,
+                s=26,
+                label=name,
+                **style,
+            )
     figure.legend(loc="outside lower center", ncols=3, frameon=False)
     return figure
 

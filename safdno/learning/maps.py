@@ -13,7 +13,7 @@ from hardy.arrays import to_numpy
 from nn.data import Dataset
 from nn.training import Evaluation, predict_batches
 from nn.training.stepping import with_step_axis
-from safdno.figures import label, new_figure
+from safdno_io.figures import label, new_figure
 
 _MOST_CHANNELS = 4
 _MOST_POINTS = 512  # on an axis of a map; the picture has fewer pixels than that

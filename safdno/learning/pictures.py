@@ -9,9 +9,9 @@ import torch
 from nn.data import Dataset
 from nn.model import SAFDNO
 from nn.training import Epoch, Evaluation
-from safdno.figures import save_figure
 from safdno.learning.charts import errors_figure, loss_figure, poles_figure
 from safdno.learning.maps import maps_figure, ranked_items, sample_views
+from safdno_io.figures import save_figure
 
 _POLE_SAMPLES = 8
 _POLE_POINTS = 2**20  # in all those samples together

@@ -10,8 +10,8 @@ import numpy as np
 import scipy.io
 import torch
 
-from hardy.files import atomic_write
 from nn.data.formats.torch_files import save_tensors
+from safdno_io.outputs import atomic_write
 
 Arrays = Mapping[str, np.ndarray]
 _Allocate = Callable[[str, tuple[int, ...], np.dtype], Any]

@@ -16,9 +16,9 @@ from matplotlib.ticker import MaxNLocator
 
 import hardy
 from hardy.arrays import Array, to_numpy
-from safdno.figures import draw_poles, label, new_figure
 from safdno.signals.signal import TimeAxis
 from safdno.signals.summary import count_terms
+from safdno_io.figures import draw_poles, label, new_figure
 from tm import Decomposition, ProductDecomposition, Recording
 
 _MOST_ROWS, _MOST_COLUMNS, _MOST_MODES = 12, 3, 10

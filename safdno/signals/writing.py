@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from safdno.figures import save_figure
 from safdno.outputs import printable
 from safdno.signals import plots
 from safdno.signals.signal import Signal
 from safdno.signals.summary import Result
+from safdno_io.figures import save_figure
 from tm import Decomposition, ProductDecomposition, Recording
 
 MAX_TABLE_CELLS = 2**23  # about 100 MB of text

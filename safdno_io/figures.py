@@ -1,5 +1,6 @@
 """Drawing that the pictures of signals and of trained models have in common."""
 
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +10,8 @@ from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
-from hardy.arrays import Array, to_numpy
-from hardy.files import atomic_write
-from safdno.outputs import printable
+from safdno_io.outputs import atomic_write
+from safdno_io.text import printable
 
 
 def new_figure(width: float, height: float) -> Figure:
@@ -21,7 +21,9 @@ def new_figure(width: float, height: float) -> Figure:
 
 def save_figure(figure: Figure, path: Path) -> None:
     """Write `figure` whole or not at all."""
-    with atomic_write(path) as temporary:
+    with atomic_write(path) as temporary, warnings.catch_warnings():
+        # A letter that no font has is drawn as a box; the tables beside the picture have it.
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
         figure.savefig(temporary)
 
 
@@ -30,7 +32,7 @@ def label(text: object) -> str:
     return printable(text).replace("$", r"\$")
 
 
-def draw_poles(ax: Axes, poles: Array, **style: Any) -> PathCollection:
+def draw_poles(ax: Axes, poles: np.ndarray, **style: Any) -> PathCollection:
     """Scatter `poles` in the unit disk; `style` goes to `Axes.scatter`."""
     if not ax.patches:
         ax.add_patch(Circle((0, 0), 1, fill=False, color="0.3", linewidth=1))
@@ -39,6 +41,6 @@ def draw_poles(ax: Axes, poles: Array, **style: Any) -> PathCollection:
         ax.axvline(0, color="0.85", linewidth=0.6, zorder=0)
         ax.set(xlim=(-1.08, 1.08), ylim=(-1.08, 1.08), xticks=(-1, 0, 1), yticks=(-1, 0, 1))
         ax.set_aspect("equal")
-    points = np.ravel(to_numpy(poles))
+    points = np.ravel(poles)
     defaults: dict[str, Any] = {"s": 18}
     return ax.scatter(points.real, points.imag, **(defaults | style))
