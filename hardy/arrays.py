@@ -77,6 +77,16 @@ def as_complex_array(x: Any, name: str = "x", *, like: Array = None) -> Array:
     return array_namespace(x).astype(x, complex_dtype(x), copy=False)
 
 
+def peak_scale(x: Array, axes: tuple[int, ...]) -> Array:
+    """Return the largest modulus over `axes`, which are kept, or one where `x` is all zero.
+
+    Dividing by it keeps squares from overflowing and underflowing.
+    """
+    xp = np if isinstance(x, np.ndarray) else array_namespace(x)
+    peak = xp.max(abs(x), axis=axes, keepdims=True)
+    return xp.where(peak > 0, peak, xp.ones_like(peak))
+
+
 def fft_module(x: Array) -> Any:
     """Return the FFT functions for `x`: SciPy's for NumPy arrays, since they are faster."""
     if is_numpy_array(x):
@@ -118,17 +128,28 @@ def resolve_axis(x: Array, axis: int | None) -> int:
     shape = tuple(x.shape)
     if not shape:
         raise ValueError("Expected an array of samples; got a single number.")
-    if axis is None and shape[-1] == 1 and max(shape) > 1:
-        raise ValueError(
-            f"The last axis of an array of shape {shape} has one sample. "
-            f"Pass `axis={shape.index(max(shape))}` if the signal runs along that axis."
-        )
+    if axis is None:
+        check_not_transposed(shape, few_samples=1)
     index = -1 if axis is None else operator.index(axis)
     if not -len(shape) <= index < len(shape):
         raise ValueError(f"`axis={axis}` is out of range for an array of shape {shape}.")
     if shape[index] == 0:
         raise ValueError(f"An array of shape {shape} has no samples along `axis={index}`.")
     return index % len(shape)
+
+
+def check_not_transposed(shape: tuple[int, ...], *, few_samples: int) -> None:
+    """Refuse to take the last axis for time if it has at most `few_samples` and another has more.
+
+    How few are suspicious depends on the job: the longer its usual signals, the more.
+    """
+    length, longest = shape[-1], max(shape)
+    if 0 < length <= few_samples and length < longest:
+        samples = "one sample" if length == 1 else f"only {length:,} samples"
+        raise ValueError(
+            f"An array of shape {shape} looks transposed: its last axis has {samples}. "
+            f"Pass `axis={shape.index(longest)}` if time runs along that axis, or `axis=-1`."
+        )
 
 
 def resolve_axes(x: Array, axis: Axes | None) -> tuple[int, ...]:
@@ -143,4 +164,10 @@ def resolve_axes(x: Array, axis: Axes | None) -> tuple[int, ...]:
 
 def slice_along(x: Array, axis: int, start: int | None, stop: int | None) -> Array:
     """Return ``x[start:stop]`` along `axis`."""
-    return x[(slice(None),) * (axis % x.ndim) + (slice(start, stop), ...)]
+    earlier_axes = (slice(None),) * (axis % x.ndim)
+    return x[(*earlier_axes, slice(start, stop), ...)]
+
+
+def batch_shape(shape: tuple[int, ...], axes: Sequence[int]) -> tuple[int, ...]:
+    """Return `shape` without the nonnegative `axes`."""
+    return tuple(size for axis, size in enumerate(shape) if axis not in axes)

@@ -18,7 +18,7 @@ def branch_signs(n_dims: int) -> tuple[tuple[int, ...], ...]:
     ((1, 1), (1, -1))
     """
     if n_dims < 1:
-        raise ValueError(f"Got {n_dims=}; a field has at least one axis.")
+        raise ValueError(f"Got `{n_dims=}`; a field has at least one axis.")
     return tuple((1, *rest) for rest in itertools.product((1, -1), repeat=n_dims - 1))
 
 
@@ -56,14 +56,11 @@ def analytic_branches(x: Any, axis: Axes | None = None) -> Array:
     check_finite(x)
     branches = [add_hilbert(x, axes[0], sign=1)]
     for each in axes[1:]:
-        branches = [
-            child
-            for parent in branches
-            for child in (
-                add_hilbert(parent, each, sign=1),
-                reverse_grid(add_hilbert(parent, each, sign=-1), each),
-            )
-        ]
+        children = []
+        for parent in branches:
+            children.append(add_hilbert(parent, each, sign=1))
+            children.append(reverse_grid(add_hilbert(parent, each, sign=-1), each))
+        branches = children
     return array_namespace(x).stack(branches)
 
 
@@ -82,5 +79,7 @@ def combine_branches(branches: Any, axis: Axes | None = None) -> Array:
     for index, branch_sign in enumerate(signs):
         branch = xp.real(branches[index, ...])
         reversed_axes = [each for each, sign in zip(axes, branch_sign, strict=True) if sign < 0]
-        total = total + (reverse_grid(branch, reversed_axes) if reversed_axes else branch)
+        if reversed_axes:
+            branch = reverse_grid(branch, reversed_axes)
+        total = total + branch
     return total / len(signs)

@@ -99,7 +99,7 @@ def instantaneous_frequency(
     axis = resolve_axis(x, axis)
     angle, turns = _angle_and_turns(x, axis)
     if angle.shape[-1] < 2:
-        raise ValueError(f"A frequency needs at least 2 samples along {axis=}; `x` has 1.")
+        raise ValueError(f"A frequency needs at least 2 samples along `{axis=}`; `x` has 1.")
     xp = array_namespace(angle)
     steps = (angle[..., 1:] - angle[..., :-1]) / (2 * math.pi) + turns
     before = xp.concat([steps[..., :1], steps], axis=-1)

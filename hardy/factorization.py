@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from array_api_compat import array_namespace, device
 
 from hardy.arguments import whole_number
-from hardy.arrays import Array, as_float_array, fft_module, resolve_axis
+from hardy.arrays import Array, as_float_array, fft_module, peak_scale, resolve_axis
 from hardy.demodulation import as_analytic
 from hardy.transforms import hilbert_transform
 
@@ -57,8 +57,7 @@ def inner_outer(x: Any, axis: int | None = None, *, oversampling: int = 8) -> In
     xp, axis = array_namespace(x), resolve_axis(x, axis)
     signal = xp.moveaxis(as_analytic(x, axis), axis, -1)
 
-    peak = xp.max(xp.abs(signal), axis=-1, keepdims=True)
-    fine = _upsample(signal / xp.where(peak > 0, peak, xp.ones_like(peak)), oversampling)
+    fine = _upsample(signal / peak_scale(signal, (-1,)), oversampling)
     modulus = xp.abs(fine)
     rounding = 4 * xp.finfo(modulus.dtype).eps
     # Where a zero falls on a sample, the trapezoidal rule integrates the logarithm exactly
@@ -67,6 +66,7 @@ def inner_outer(x: Any, axis: int | None = None, *, oversampling: int = 8) -> In
     floored = xp.clip(xp.maximum(modulus, neighbor / (2 * math.pi)), min=rounding)
 
     phase = xp.atan2(xp.imag(fine), xp.real(fine)) - hilbert_transform(xp.log(floored), axis=-1)
+    # A zero has no phase of its own, and takes that of the sample before it.
     phase = xp.where(modulus > rounding, phase, xp.roll(phase, 1, axis=-1))
     inner = xp.exp(1j * xp.astype(phase[..., ::oversampling], signal.dtype))
     outer = signal * xp.conj(inner)

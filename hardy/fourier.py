@@ -37,13 +37,17 @@ def fourier_errors(x: Any, n_terms: int, axis: Axes | None = None) -> np.ndarray
     grid_axes = tuple(range(-len(axes), 0))
     x = np.moveaxis(x, axes, grid_axes)
     batch, grid = x.shape[: -len(axes)], x.shape[-len(axes) :]
-    term = np.arange(np.prod(grid)).reshape(grid)
+    # Frequencies with the same label make one term.
+    labels = np.arange(np.prod(grid)).reshape(grid)
     if not is_complex(x):
-        term = np.minimum(term, reverse_grid(term, grid_axes))
+        labels = np.minimum(labels, reverse_grid(labels, grid_axes))
     errors = np.zeros((*batch, n_terms))
     for index in np.ndindex(batch):
-        if peak := np.abs(x[index]).max():  # dividing by it keeps the squares in range
-            energy = np.bincount(term.ravel(), np.abs(np.fft.fftn(x[index] / peak)).ravel() ** 2)
-            left = np.cumsum(np.sort(energy))[::-1]
-            errors[index][: len(left) - 1] = np.sqrt(left[1 : n_terms + 1] / left[0])
+        peak = np.abs(x[index]).max()
+        if peak == 0:
+            continue
+        spectrum = np.fft.fftn(x[index] / peak)  # dividing keeps the squares in range
+        term_energies = np.bincount(labels.ravel(), np.abs(spectrum).ravel() ** 2)
+        left = np.cumsum(np.sort(term_energies))[::-1]  # after the largest 0, 1, 2, ... terms
+        errors[index][: len(left) - 1] = np.sqrt(left[1 : n_terms + 1] / left[0])
     return errors

@@ -21,7 +21,7 @@ from hardy.arrays import (
     resolve_axis,
     slice_along,
 )
-from hardy.hilbert import real_hilbert
+from hardy.hilbert_routes import real_hilbert
 
 
 def inner_product(f: Any, g: Any, axis: Axes = -1) -> Array:
@@ -157,7 +157,8 @@ def _hilbert(x: Array, axis: int) -> Array:
     if not is_complex(x):
         return real_hilbert(x, axis)
     xp = array_namespace(x)
-    real, imaginary = (as_complex_array(real_hilbert(f(x), axis)) for f in (xp.real, xp.imag))
+    real = as_complex_array(real_hilbert(xp.real(x), axis))
+    imaginary = as_complex_array(real_hilbert(xp.imag(x), axis))
     return real + 1j * imaginary
 
 

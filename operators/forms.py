@@ -20,7 +20,7 @@ from hardy.arrays import (
     to_numpy,
 )
 from operators.kernel import kernel_operator
-from tm.rational import as_pole_sequence
+from tm.bases.rational import as_pole_sequence
 
 if TYPE_CHECKING:
     from scipy.sparse.linalg import LinearOperator

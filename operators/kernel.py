@@ -15,7 +15,7 @@ from hardy.arrays import (
 )
 from operators.filtering import apply_filters
 from operators.transform import GridTransform
-from tm.rational import as_pole_sequence, check_poles
+from tm.bases.rational import as_pole_sequence, check_poles
 
 
 def analyze(

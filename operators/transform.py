@@ -13,7 +13,7 @@ from array_api_compat import array_namespace
 
 import hardy
 from hardy.arrays import Array
-from tm.band_limited import sample_series, taylor_coefficients
+from tm.bases.band_limited import sample_series, taylor_coefficients
 
 
 @dataclass(frozen=True, eq=False)

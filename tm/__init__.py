@@ -1,9 +1,7 @@
 """Takenaka-Malmquist bases and adaptive Fourier decomposition, on NumPy, CuPy and torch."""
 
-from tm.band_limited import band_limited_basis, shift_realization, taylor_coefficients
-from tm.decomposition import decompose, load, project
-from tm.product import ProductDecomposition
-from tm.rational import (
+from tm.bases.band_limited import band_limited_basis, shift_realization, taylor_coefficients
+from tm.bases.rational import (
     basis,
     blaschke_factor,
     blaschke_product,
@@ -11,16 +9,25 @@ from tm.rational import (
     product_basis,
     szego_kernel,
 )
-from tm.recording import Recording
-from tm.recording_windows import fill_gaps
-from tm.recording_workers import decompose_recording
-from tm.result import Decomposition, TimeFrequency
-from tm.series import backward_shift
+from tm.bases.shift import backward_shift
+from tm.decomposition import decompose
+from tm.loading import load
+from tm.methods.options import Method
+from tm.projection import project
+from tm.recordings.decomposing import decompose_recording
+from tm.recordings.gaps import fill_gaps
+from tm.recordings.recording import Recording
+from tm.results.decomposition import Decomposition
+from tm.results.expansion import StopReason
+from tm.results.product import ProductDecomposition
+from tm.results.time_frequency import TimeFrequency
 
 __all__ = [
     "Decomposition",
+    "Method",
     "ProductDecomposition",
     "Recording",
+    "StopReason",
     "TimeFrequency",
     "backward_shift",
     "band_limited_basis",

@@ -16,7 +16,7 @@ from safdno.signals import Signal, read_signal
 from safdno.signals.signal import Layout, listing
 from safdno.signals.staging import staged_folder
 from safdno.signals.summary import Result, print_summary, summarize
-from tm.problem import Method
+from tm import Method
 
 DEFAULT_MODES, DEFAULT_WINDOW = 20, 4096
 LONGEST_IN_ONE_PIECE = 2**20
@@ -183,7 +183,7 @@ def _run(signal: Signal, options: dict[str, Any]) -> tuple[Result, list[str]]:
     run = tm.decompose_recording if "window" in options else tm.decompose
     with progress_bar("Decomposing") as update, warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", RuntimeWarning)
-        result = run(signal.samples, progress=lambda done: update(done, 1), **options)
+        result = run(signal.samples, progress=update, **options)
     return result, list(dict.fromkeys(str(warning.message) for warning in caught))
 
 

@@ -8,7 +8,7 @@ import scipy.signal
 import hardy
 from hardy.arrays import to_numpy
 
-# Each route of hardy.hilbert, odd and even: a matrix, the FFT, and a padded convolution.
+# Each route of hardy.hilbert_routes, odd and even: a matrix, the FFT, and a padded convolution.
 LENGTHS = [1, 2, 3, 8, 127, 128, 243, 256, 2 * 131, 997, 49_999]
 ONE_SIGNAL = [
     hardy.hilbert_transform,

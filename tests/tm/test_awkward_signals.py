@@ -173,17 +173,24 @@ def test_a_tolerance_ignores_the_offset_of_raw_counts():
 
 
 @every_method
-def test_progress_rises_to_one_and_can_interrupt(method):
-    def interrupt(fraction):
-        assert fraction < 1
+@pytest.mark.parametrize(
+    "options",
+    [{"n_modes": 4}, {"tolerance": 0.3}, {"n_modes": 2, "axis": (0, 1)}],
+    ids=["count", "target", "image"],
+)
+def test_progress_rises_to_its_total_and_can_interrupt(method, options):
+    def interrupt(done, total):
+        assert done < total
         raise KeyboardInterrupt
 
-    fractions = []
-    tm.decompose(heartbeats(100), 4, method=method, progress=fractions.append)
-    assert fractions == sorted(fractions)
-    assert fractions[-1] == 1
+    x, calls = heartbeats(200).reshape(2, 100), []
+    tm.decompose(x, method=method, progress=lambda *call: calls.append(call), **options)
+    done, totals = zip(*calls, strict=True)
+    assert list(done) == sorted(done) and len(set(done)) > 2
+    assert set(totals) == {done[-1]}
+    assert all(type(number) is int for number in done + totals)
     with pytest.raises(KeyboardInterrupt):
-        tm.decompose(heartbeats(100), 4, method=method, progress=interrupt)
+        tm.decompose(x, method=method, progress=interrupt, **options)
 
 
 def test_memory_is_a_small_multiple_of_the_signal():

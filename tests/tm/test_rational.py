@@ -64,7 +64,7 @@ def test_bad_shapes_and_types_name_their_cause():
         tm.basis([0.0], 0.5)
     with pytest.raises(ValueError, match="must hold numbers"):
         tm.basis([0.0], ["half"])
-    with pytest.raises(ValueError, match="points for 1 axes and poles for 2"):
+    with pytest.raises(ValueError, match="`z` for 1 axes and `poles` for 2"):
         tm.product_basis([[0.0]], [[0.5], [0.5]])
 
 

@@ -9,7 +9,7 @@ import pytest
 
 import tm
 from hardy.arrays import to_numpy
-from tm import recording_windows
+from tm.recordings.windows import blending_weights, place_windows
 
 SAVED = Path(__file__).parent / "recording-v1.npz"
 
@@ -36,8 +36,8 @@ def test_the_shares_of_the_windows_add_up_to_one_and_change_gently():
         length, n = random.integers(16, 100), random.integers(1, 400)
         overlap = random.integers(length // 3 + 1)
         total = np.zeros(n)
-        for window in recording_windows.place_windows(np.array([[0, 0, n]]), length, overlap):
-            weights = recording_windows.blending_weights(window, overlap)
+        for window in place_windows(np.array([[0, 0, n]]), length, overlap):
+            weights = blending_weights(window, overlap)
             total[window["start"] : window["stop"]] += weights
             assert len(weights) == min(length, n)
             assert np.all(abs(np.diff(weights)) <= np.pi / max(4 * (overlap // 2), 1))
@@ -105,7 +105,7 @@ def test_a_tolerance_holds_through_the_joins_on_every_backend(xp):
 
 
 def test_a_missed_target_warns_once(monkeypatch):
-    monkeypatch.setattr("tm.recording_workers.MAX_JOINT_MODES", 2)
+    monkeypatch.setattr("tm.limits.MAX_JOINT_MODES", 2)
     with pytest.warns(RuntimeWarning, match="3 of 3 windows"):
         recording = tm.decompose_recording(beats(600), tolerance=1e-6, window=256)
     assert set(recording.stop_reasons) == {"limit"}
@@ -113,12 +113,14 @@ def test_a_missed_target_warns_once(monkeypatch):
 
 def test_memory_does_not_follow_the_length_and_progress_is_reported():
     def peak(n):
-        x, fractions = (1000 * beats(n)).astype(np.int16), []
+        x, calls = (1000 * beats(n)).astype(np.int16), []
         tracemalloc.start()
-        tm.decompose_recording(x, 1, workers=1, progress=fractions.append)
+        recording = tm.decompose_recording(x, 1, workers=1, progress=lambda *c: calls.append(c))
         size = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-        assert fractions == sorted(fractions) and fractions[0] < fractions[-1] == 1
+        done, totals = zip(*calls, strict=True)
+        assert list(done) == sorted(done) and done[0] < done[-1]
+        assert set(totals) == {done[-1]} == {len(recording.windows)}
         return size
 
     assert peak(1_000_000) < 1.5 * peak(130_000)

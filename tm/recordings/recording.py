@@ -9,13 +9,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from tm import storage
-from tm.expansion import Expansion
-from tm.modes import Modes
-from tm.recording_windows import blending_weights, equal_batches, place_windows
-from tm.result import Decomposition
+from hardy.arrays import batch_shape
+from tm.recordings.windows import blending_weights, equal_batches, place_windows
+from tm.results import storage
+from tm.results.decomposition import Decomposition, as_stored
+from tm.results.presentation import move_to_time
 
 MAX_OUTPUT_VALUES = 2**30
+_MAX_LENGTH = 2**40  # of a saved recording, so that placing its windows cannot overflow
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -77,7 +78,7 @@ class Recording:
     @property
     def stop_reasons(self) -> np.ndarray:
         """Which rule ended each window."""
-        return self._batch.stop_reason
+        return self._batch.expansion.stop_reasons
 
     def window(self, index: int) -> Decomposition:
         """Return the decomposition of one of the `windows`, padded with zeros to `n_modes`."""
@@ -101,11 +102,10 @@ class Recording:
 
         Component k joins the k-th modes of the windows, each of which chose its own poles.
         """
-        return self._blend(Decomposition.components, start, stop, (self.n_modes,))
+        return self._blend(Decomposition.components, start, stop, mode_axis=(self.n_modes,))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a NumPy ``.npz`` archive at exactly this path, for `tm.load`."""
-        batch = self._batch
         layout = {
             "shape": self.shape,
             "axis": self.axis,
@@ -113,35 +113,21 @@ class Recording:
             "stretches": self.stretches.tolist(),
             "errors": self.channel_errors.tolist(),
         }
-        header = {
-            "kind": "signals",
-            "shape": batch.shape,
-            "axes": [1],
-            "shared_poles": False,
-            "single_precision": batch.single_precision,
-            "sampling_rate": batch.sampling_rate,
-            "recording": layout,
-        }
-        storage.write(path, header, [batch.expansion.modes], batch.expansion[1:])
+        storage.write(path, replace(as_stored(self._batch), recording=layout))
 
     @classmethod
     def from_saved(cls, batch: Decomposition, layout: Any, path: str | os.PathLike[str]) -> Self:
         """Rebuild what `save` wrote, after checking that the `layout` fits the windows."""
         try:
-            shape, axis, overlap = tuple(layout["shape"]), layout["axis"], layout["overlap"]
-            stretches, errors = np.array(layout["stretches"]), np.array(layout["errors"], float)
-            recording = cls(shape, axis, overlap, stretches, errors, batch)
-            channel, start, stop = stretches.T
-            is_sound = (
-                all(type(number) is int and number >= 0 for number in (*shape, axis, overlap))
-                and stretches.dtype.kind == "i"
-                and 3 * overlap <= batch.n_samples
-                and errors.shape == (math.prod(recording._channel_shape),)
-                and np.array_equal(np.unique(channel), np.arange(len(errors)))
-                and np.all((start >= 0) & (start < stop) & (stop <= min(shape[axis], 2**40)))
-                and (batch.shape[:-1], batch.axis) == ((len(recording.windows),), 1)
-                and not batch.shared_poles
+            recording = cls(
+                shape=tuple(layout["shape"]),
+                axis=layout["axis"],
+                overlap=layout["overlap"],
+                stretches=np.array(layout["stretches"]),
+                channel_errors=np.array(layout["errors"], float),
+                _batch=batch,
             )
+            is_sound = recording._is_sound()
         except (KeyError, IndexError, TypeError, ValueError, OverflowError):
             is_sound = False
         if not is_sound:
@@ -150,30 +136,48 @@ class Recording:
 
     @property
     def _channel_shape(self) -> tuple[int, ...]:
-        return self.shape[: self.axis] + self.shape[self.axis + 1 :]
+        return batch_shape(self.shape, [self.axis])
+
+    def _is_sound(self) -> bool:
+        """Tell whether fields that came from a file fit together; odd ones may also raise."""
+        numbers = (*self.shape, self.axis, self.overlap)
+        if not all(type(number) is int and number >= 0 for number in numbers):
+            return False
+        if self.stretches.dtype.kind != "i" or 3 * self.overlap > self._batch.n_samples:
+            return False
+        n_channels = math.prod(self._channel_shape)
+        if self.channel_errors.shape != (n_channels,):
+            return False
+        channel, start, stop = self.stretches.T
+        if not np.array_equal(np.unique(channel), np.arange(n_channels)):
+            return False
+        if not np.all((start >= 0) & (start < stop) & (stop <= min(self.n_samples, _MAX_LENGTH))):
+            return False
+        has_a_row_each = self._batch.axis == 1 and self._batch.shape[:-1] == (len(self.windows),)
+        return has_a_row_each and not self._batch.shared_poles
 
     def _select(self, rows: np.ndarray) -> Decomposition:
         """Return some windows, all of one length, as a batch."""
-        modes, *others = self._batch.expansion
-        own = Modes(*(None if field is None else field[rows] for field in modes))
-        length = int(self.windows["stop"][rows[0]] - self.windows["start"][rows[0]])
-        expansion = Expansion(own, *(field[rows] for field in others))
-        return replace(self._batch, expansion=expansion, shape=(len(rows), length))
+        first = self.windows[rows[0]]
+        shape = (len(rows), int(first["stop"] - first["start"]))
+        return replace(self._batch, expansion=self._batch.expansion.take(rows), shape=shape)
 
     def _blend(
         self,
         evaluate: Callable[[Decomposition], np.ndarray],
         start: float,
         stop: float | None,
-        modes: tuple[int, ...] = (),
+        mode_axis: tuple[int, ...] = (),
     ) -> np.ndarray:
+        """Add up what `evaluate` gives for each window in a range of time, faded at the joins."""
         first, end = self._sample_range(start, stop)
-        shape = (len(self.channel_errors), *modes, end - first)
+        shape = (len(self.channel_errors), *mode_axis, end - first)
         if math.prod(shape) > MAX_OUTPUT_VALUES:
             raise ValueError(
                 f"An array of shape {shape} is past the limit of {MAX_OUTPUT_VALUES:,} values. "
                 "Ask for a shorter range with `start` and `stop`."
             )
+        # The gaps keep their NaN, and the stretches between them start from zero.
         total = np.full(shape, np.nan, self._batch.jump.dtype)
         for channel, low, high in self.stretches:
             total[channel, ..., max(low - first, 0) : max(high - first, 0)] = 0
@@ -185,8 +189,7 @@ class Recording:
                 inside = part[..., low - window["start"] : high - window["start"]]
                 total[window["channel"], ..., low - first : high - first] += inside
         total = total.reshape(*self._channel_shape, *shape[1:])
-        moved = range(len(shape) - 1)
-        return np.moveaxis(total, [k - len(moved) for k in moved], [self.axis + k for k in moved])
+        return move_to_time(total, len(self._channel_shape), self.axis)
 
     def _sample_range(self, start: float, stop: float | None) -> tuple[int, int]:
         duration = self.n_samples / self.sampling_rate
@@ -195,7 +198,7 @@ class Recording:
         first, end = np.ceil(times * self.sampling_rate - 1e-6)
         if not (start >= 0 and first < end):
             raise ValueError(
-                f"No samples lie between {start=} and {stop=}: the recording runs from 0 to "
+                f"No samples lie between `{start=}` and `{stop=}`: the recording runs from 0 to "
                 f"{duration:.10g}."
             )
         return int(first), int(end)

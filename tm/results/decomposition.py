@@ -1,28 +1,21 @@
 """The result of decomposing signals along one axis."""
 
-import math
 import os
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from hardy.arguments import whole_number
-from hardy.arrays import Array, as_complex_array, is_complex, to_numpy
-from tm import storage
-from tm.expansion import Expansion
-from tm.fitting import as_coefficients, sample_columns
+from hardy.arguments import positive_number, whole_number
+from hardy.arrays import Array, as_complex_array, batch_shape, to_numpy
+from tm.backends import namespace
+from tm.bases.columns import as_coefficients, sum_columns
+from tm.bases.modes import Modes, ramp, time_blocks
 from tm.limits import MAX_SAMPLES
-from tm.modes import Modes, ramp, time_blocks
-from tm.primitives import namespace
-
-
-class TimeFrequency(NamedTuple):
-    """A picture of where the modes put their power, as NumPy arrays."""
-
-    times: np.ndarray  # (n_times,), the centers of the cells
-    frequencies: np.ndarray  # (n_frequencies,)
-    power: np.ndarray  # (*batch, n_frequencies, n_times)
+from tm.results import storage
+from tm.results.expansion import Expansion, StopReason
+from tm.results.presentation import check_length, move_to_time, present, present_labels
+from tm.results.time_frequency import TimeFrequency, bin_power
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,7 +34,8 @@ class Decomposition:
     sampling_rate: float = 1.0
 
     def __repr__(self) -> str:
-        methods, reasons = (", ".join(np.unique(x)) for x in (self.method, self.stop_reason))
+        methods = ", ".join(np.unique(self.expansion.methods))
+        reasons = ", ".join(np.unique(self.expansion.stop_reasons))
         return (
             f"Decomposition(shape={self.shape}, n_modes={self.n_modes}, method={methods!r}, "
             f"relative_error={to_numpy(self.relative_error).max():.3g}, stop_reason={reasons!r})"
@@ -55,7 +49,7 @@ class Decomposition:
     @property
     def n_modes(self) -> int:
         """The most modes that any signal uses."""
-        return self._modes.poles.shape[1]
+        return self._modes.n_modes
 
     @property
     def poles(self) -> Array:
@@ -78,12 +72,12 @@ class Decomposition:
     @property
     def coefficients(self) -> Array:
         """``(*batch, n_modes)``. A real signal's component is ``Re(coefficient * mode)``."""
-        return self._by_signal(as_coefficients(self.expansion.weights)[0])
+        return self._by_signal(as_coefficients(self.expansion.weights).positive)
 
     @property
     def negative_coefficients(self) -> Array | None:
         """For complex signals, those of the conjugate modes, which have negative frequencies."""
-        negative = as_coefficients(self.expansion.weights)[1]
+        negative = as_coefficients(self.expansion.weights).negative
         return None if negative is None else self._by_signal(negative)
 
     @property
@@ -102,19 +96,19 @@ class Decomposition:
         return self._by_signal(self.expansion.errors[..., 1:])
 
     @property
-    def mode_counts(self) -> Any:
+    def mode_counts(self) -> int | np.ndarray:
         """The number of modes that each signal uses."""
-        return self._labels(self.expansion.counts)
+        return present_labels(self.expansion.counts, self._groups)
 
     @property
-    def stop_reason(self) -> Any:
+    def stop_reason(self) -> StopReason | np.ndarray:
         """Which rule ended each signal: "n_modes", "tolerance", "noise", "exact" or "limit"."""
-        return self._labels(self.expansion.stop_reasons)
+        return present_labels(self.expansion.stop_reasons, self._groups)
 
     @property
-    def method(self) -> Any:
+    def method(self) -> str | np.ndarray:
         """The method of each signal; for "auto", the one that won."""
-        return self._labels(self.expansion.methods)
+        return present_labels(self.expansion.methods, self._groups)
 
     @property
     def n_stored(self) -> int:
@@ -123,17 +117,14 @@ class Decomposition:
 
     def reconstruct(self, n_samples: int | None = None) -> Array:
         """Sum the trend and the modes, on the signal's grid or on `n_samples` over its span."""
-        weights, n_points = self.expansion.weights, check_length(n_samples, self.n_samples)
-        real = not is_complex(weights)
-        parts = [
-            weights @ sample_columns(self._modes, block, self.n_samples, n_points, real=real)
-            for block in time_blocks(n_points, self._modes.poles)
-        ]
-        return self._in_time(parts)
+        n_points = check_length("n_samples", n_samples, self.n_samples)
+        total = sum_columns(self.expansion.weights, self._modes, self.n_samples, n_points)
+        return self._in_time([total])
 
     def trend(self, n_samples: int | None = None) -> Array:
         """Return the line that closes the jump between the ends; zero if they meet."""
-        weights, n_points = self.expansion.weights, check_length(n_samples, self.n_samples)
+        n_points = check_length("n_samples", n_samples, self.n_samples)
+        weights = self.expansion.weights
         line = ramp(range(n_points), self.n_samples, weights, n_points)
         return self._in_time([weights[..., :1] * line])
 
@@ -142,13 +133,14 @@ class Decomposition:
 
         With `trend` they add up to `reconstruct`.
         """
-        xp, n_points = namespace(self._modes.poles), check_length(n_samples, self.n_samples)
+        n_points = check_length("n_samples", n_samples, self.n_samples)
+        xp = namespace(self._modes.poles)
         positive, negative = as_coefficients(self.expansion.weights)
         parts = []
         for block in time_blocks(n_points, positive):
             values = self._modes.sample(block, self.n_samples, n_points)[:, None, ...]
             part = positive[..., None] * values
-            if negative is None:
+            if negative is None:  # a view would keep the imaginary parts in memory
                 parts.append(xp.asarray(xp.real(part), copy=True))
             else:
                 parts.append(part + negative[..., None] * xp.conj(values))
@@ -163,14 +155,15 @@ class Decomposition:
         if "damped" in self.expansion.methods:
             raise ValueError(
                 "Damped sinusoids are sequences in time, and have no values inside the disk. "
-                'Decompose with method="greedy", "n-best" or "unwinding".'
+                'Decompose with "greedy", "n-best" or "unwinding" as the `method`.'
             )
         xp = namespace(self._modes.poles)
         z = xp.astype(as_complex_array(z, "z", like=self._modes.poles), xp.complex128)
         if not bool(xp.all(abs(z) <= 1 + 1e-6)):
             raise ValueError("`z` has points that are NaN or lie outside the closed unit disk.")
         positive, negative = as_coefficients(self.expansion.weights)
-        points, parts = xp.reshape(z, (-1,)), [positive[..., :0]]
+        points = xp.reshape(z, (-1,))
+        parts = [positive[..., :0]]  # so that no points give an empty array
         for block in time_blocks(points.shape[0], self._modes.poles):
             values = self._modes.at(points[block.start : block.stop])
             part = positive @ values
@@ -183,8 +176,10 @@ class Decomposition:
 
         For a complex signal it is the root of the summed squares of both frequency signs.
         """
-        xp, sides = namespace(self._modes.poles), as_coefficients(self.expansion.weights)
-        size = abs(sides[0]) if sides[1] is None else xp.hypot(abs(sides[0]), abs(sides[1]))
+        positive, negative = as_coefficients(self.expansion.weights)
+        size = abs(positive)
+        if negative is not None:
+            size = namespace(size).hypot(size, abs(negative))
         return self._in_time(
             [
                 size[..., None] * abs(self._modes.sample(block, self.n_samples))[:, None, ...]
@@ -197,9 +192,12 @@ class Decomposition:
 
         It is the derivative of the mode's phase in closed form, so it has no wrapping spikes.
         """
-        xp, coefficients = namespace(self._modes.poles), as_coefficients(self.expansion.weights)[0]
+        xp = namespace(self._modes.poles)
+        coefficients = as_coefficients(self.expansion.weights).positive
         is_used = np.arange(self.n_modes) < self.expansion.counts[:, None, None]
-        rate = xp.asarray(is_used * float(self.sampling_rate), device=coefficients.device)
+        rate = xp.asarray(
+            np.where(is_used, float(self.sampling_rate), 0), device=coefficients.device
+        )
         rate = xp.broadcast_to(rate, coefficients.shape)[..., None]
         return self._in_time(
             [
@@ -216,47 +214,21 @@ class Decomposition:
         Frequencies run from 0, or for complex signals from ``-max_frequency``, to `max_frequency`,
         which is half the sampling rate by default. Power outside that range is left out.
         """
-        top = self.sampling_rate / 2 if max_frequency is None else max_frequency
-        if min(n_times, n_frequencies) < 1 or not 0 < top < math.inf:
-            raise ValueError(
-                f"Got {n_times=}, {n_frequencies=}, {max_frequency=}; all must be > 0."
-            )
-        n_times = min(n_times, self.n_samples)
-        positive, negative = as_coefficients(self.expansion.weights)
-        sides = {1: positive} if negative is None else {1: positive, -1: negative}
-        bottom, n_signals = 0 if negative is None else -top, math.prod(self._batch)
-        height = (top - bottom) / n_frequencies
-        cell_of_sample = np.arange(self.n_samples) * n_times // self.n_samples
-        signal = np.arange(n_signals).reshape(*positive.shape[:2], 1, 1)
-        power = np.zeros(n_signals * n_frequencies * n_times)
-        for block in time_blocks(self.n_samples, positive):
-            moduli = to_numpy(abs(self._modes.sample(block, self.n_samples)))[:, None]
-            rates = to_numpy(self._modes.frequencies(block, self.n_samples))[:, None]
-            for sign, coefficients in sides.items():
-                # A kernel's own frequency dips to minus half a cycle per record.
-                frequency = sign * (abs(rates) if negative is None else rates) * self.sampling_rate
-                row = np.clip((frequency - bottom) // height, 0, n_frequencies - 1).astype(int)
-                cells = (signal * n_frequencies + row) * n_times + cell_of_sample[block]
-                squares = (to_numpy(abs(coefficients))[..., None] * moduli) ** 2
-                np.add.at(power, cells.ravel(), (squares * (abs(frequency) <= top)).ravel())
-        sizes = np.bincount(cell_of_sample)
-        return TimeFrequency(
-            (np.cumsum(sizes) - (sizes + 1) / 2) / self.sampling_rate,
-            bottom + (np.arange(n_frequencies) + 0.5) * height,
-            power.reshape(*self._batch, n_frequencies, n_times) / sizes,
+        if max_frequency is None:
+            max_frequency = self.sampling_rate / 2
+        picture = bin_power(
+            self.expansion,
+            n_samples=self.n_samples,
+            sampling_rate=self.sampling_rate,
+            n_times=min(whole_number("n_times", n_times, 1, MAX_SAMPLES), self.n_samples),
+            n_frequencies=whole_number("n_frequencies", n_frequencies, 1, MAX_SAMPLES),
+            max_frequency=positive_number("max_frequency", max_frequency),
         )
+        return picture._replace(power=picture.power.reshape(*self._batch, *picture.power.shape[2:]))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a NumPy ``.npz`` archive at exactly this path, for `tm.load`."""
-        header = {
-            "kind": "signals",
-            "shape": self.shape,
-            "axes": [self.axis],
-            "shared_poles": self.shared_poles,
-            "single_precision": self.single_precision,
-            "sampling_rate": self.sampling_rate,
-        }
-        storage.write(path, header, [self.expansion.modes], self.expansion[1:])
+        storage.write(path, as_stored(self))
 
     @property
     def _modes(self) -> Modes:
@@ -264,39 +236,31 @@ class Decomposition:
 
     @property
     def _batch(self) -> tuple[int, ...]:
-        return self.shape[: self.axis] + self.shape[self.axis + 1 :]
+        return batch_shape(self.shape, [self.axis])
+
+    @property
+    def _groups(self) -> tuple[int, ...]:
+        return () if self.shared_poles else self._batch
 
     def _by_signal(self, x: Array) -> Array:
         return present(x, (*self._batch, *x.shape[2:]), self.single_precision)
 
     def _by_group(self, x: Array) -> Array:
-        batch = () if self.shared_poles else self._batch
-        return present(x, (*batch, *x.shape[1:]), self.single_precision)
-
-    def _labels(self, labels: np.ndarray) -> Any:
-        return present_labels(labels, () if self.shared_poles else self._batch)
+        return present(x, (*self._groups, *x.shape[1:]), self.single_precision)
 
     def _in_time(self, parts: list[Array]) -> Array:
         """Join blocks of time, and put the axes after the channel's where the input had time."""
-        xp = namespace(parts[0])
-        x = self._by_signal(xp.concat(parts, axis=-1))
-        source = tuple(range(len(self._batch), x.ndim))
-        return xp.moveaxis(x, source, tuple(range(self.axis, self.axis + len(source))))
+        joined = namespace(parts[0]).concat(parts, axis=-1) if len(parts) > 1 else parts[0]
+        return move_to_time(self._by_signal(joined), len(self._batch), self.axis)
 
 
-def present(x: Array, shape: tuple[int, ...], single_precision: bool) -> Array:
-    """Give an array of the computation the caller's shape and precision."""
-    xp = namespace(x)
-    if single_precision:
-        x = xp.astype(x, xp.complex64 if is_complex(x) else xp.float32)
-    return xp.reshape(x, shape)[()] if not shape else xp.reshape(x, shape)
-
-
-def present_labels(labels: np.ndarray, batch: tuple[int, ...]) -> Any:
-    """Return one label as a Python value, and several as an array of the batch's shape."""
-    return labels.reshape(batch) if batch else labels.item()
-
-
-def check_length(n_points: int | None, default: int) -> int:
-    """Return the number of samples to give, after checking one that the caller chose."""
-    return default if n_points is None else whole_number("n_samples", n_points, 1, MAX_SAMPLES)
+def as_stored(decomposition: Decomposition) -> storage.Stored:
+    """Return what the file of a decomposition holds."""
+    return storage.Stored(
+        expansion=decomposition.expansion,
+        shape=decomposition.shape,
+        axes=(decomposition.axis,),
+        shared_poles=decomposition.shared_poles,
+        single_precision=decomposition.single_precision,
+        sampling_rate=decomposition.sampling_rate,
+    )

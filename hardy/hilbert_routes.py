@@ -35,12 +35,13 @@ def _impulse_response(n_points: int) -> np.ndarray:
     """Return the transform of a unit sample at 0, from its closed form."""
     # The response is odd, and its second half would take tangents too near their pole.
     lags = np.arange(1, (n_points + 1) // 2)
+    is_odd_lag = lags % 2 == 1
     if n_points % 2:
         tangent = np.tan(lags * (np.pi / (2 * n_points)))
-        half = np.where(lags % 2, 1 / tangent, -tangent) / n_points
-    else:
-        half = lags % 2 * (2 / n_points) / np.tan(lags * (np.pi / n_points))
-    return np.concatenate([[0], half, [0] * (1 - n_points % 2), -half[::-1]])
+        half = np.where(is_odd_lag, 1 / tangent, -tangent) / n_points
+        return np.concatenate([[0], half, -half[::-1]])
+    half = np.where(is_odd_lag, (2 / n_points) / np.tan(lags * (np.pi / n_points)), 0)
+    return np.concatenate([[0], half, [0], -half[::-1]])
 
 
 @functools.lru_cache(maxsize=32)
@@ -63,7 +64,8 @@ def _by_padded_convolution(x: np.ndarray, axis: int) -> np.ndarray:
     n_padded = fft.next_fast_len(2 * n_points - 1, real=True)
     spectrum = fft.rfft(x, n=n_padded, axis=axis)
     multiplier = _padded_multiplier(n_points, n_padded, x.dtype)
-    spectrum *= multiplier.reshape(-1, *[1] * (x.ndim - 1 - axis))
+    later_axes = tuple(range(1, x.ndim - axis))
+    spectrum *= np.expand_dims(multiplier, later_axes)
     return slice_along(fft.irfft(spectrum, n=n_padded, axis=axis), axis, 0, n_points)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from array_api_compat import array_namespace
 
 from hardy.arrays import Array, as_complex_array
+from tm.backends import namespace
 
 
 def check_poles(poles: Array, name: str = "poles") -> None:
@@ -57,7 +58,7 @@ def blaschke_factor(z: Any, poles: Any) -> Array:
     >>> blaschke_factor([0.25, 1], 0.25).real
     array([0., 1.])
     """
-    return _blaschke_factor(*_points_and_poles(z, poles))
+    return unchecked_blaschke_factor(*_points_and_poles(z, poles))
 
 
 def blaschke_product(z: Any, poles: Any) -> Array:
@@ -76,7 +77,7 @@ def blaschke_product(z: Any, poles: Any) -> Array:
     xp = array_namespace(z, poles)
     product = xp.ones_like(z * xp.sum(poles, axis=-1, keepdims=True))
     for index in range(poles.shape[-1]):  # one factor at a time, to hold one row in memory
-        product = product * _blaschke_factor(z, poles[..., index : index + 1])
+        product = product * unchecked_blaschke_factor(z, poles[..., index : index + 1])
     return product if z.ndim else product[..., 0]
 
 
@@ -108,7 +109,8 @@ def basis(z: Any, poles: Any) -> Array:
     points = z[..., None, :] if z.ndim else z
     values = _szego_kernel(points, poles[..., None])
     if poles.shape[-1] > 1:
-        earlier = xp.cumulative_prod(_blaschke_factor(points, poles[..., :-1, None]), axis=-2)
+        factors = unchecked_blaschke_factor(points, poles[..., :-1, None])
+        earlier = xp.cumulative_prod(factors, axis=-2)
         values = xp.concat([values[..., :1, :], values[..., 1:, :] * earlier], axis=-2)
     return values if z.ndim else values[..., 0]
 
@@ -127,12 +129,23 @@ def product_basis(z: Sequence[Any], poles: Sequence[Any]) -> Array:
     """
     n_dims = len(poles)
     if len(z) != n_dims or not n_dims:
-        raise ValueError(f"Got points for {len(z)} axes and poles for {n_dims}; they must match.")
+        raise ValueError(f"Got `z` for {len(z)} axes and `poles` for {n_dims}; they must match.")
     product = 1
     for axis in range(n_dims):
+        # This axis's modes and points each take their place among those of the other axes.
         spread = tuple(slice(None) if other == axis else None for other in range(n_dims))
         product = product * basis(z[axis], poles[axis])[(..., *spread, *spread)]
     return product
+
+
+def unchecked_blaschke_factor(z: Array, poles: Array) -> Array:
+    """Do as `blaschke_factor` does, for complex arrays that are known to be sound."""
+    return (z - poles) / (1 - namespace(poles).conj(poles) * z)
+
+
+def inverse_blaschke_factor(w: Array, poles: Array) -> Array:
+    """Return the z with b_a(z) = `w`: the point that lies from the pole as `w` does from zero."""
+    return unchecked_blaschke_factor(w, -poles)
 
 
 def as_pole_sequence(poles: Any, *, like: Array = None, check: bool = True) -> Array:
@@ -159,7 +172,3 @@ def _points_and_sequence(z: Any, poles: Any) -> tuple[Array, Array]:
 
 def _szego_kernel(z: Array, poles: Array) -> Array:
     return kernel_scale(poles) / (1 - array_namespace(poles).conj(poles) * z)
-
-
-def _blaschke_factor(z: Array, poles: Array) -> Array:
-    return (z - poles) / (1 - array_namespace(poles).conj(poles) * z)

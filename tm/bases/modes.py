@@ -1,11 +1,14 @@
 """The functions in which a signal is expanded, and their values."""
 
 import math
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
 
 from hardy.arrays import Array
-from tm.primitives import TINY, block_size, namespace
+from tm.backends import TINY, block_size, namespace, pad
+from tm.bases.rational import unchecked_blaschke_factor
 
 
 class Modes(NamedTuple):
@@ -15,6 +18,31 @@ class Modes(NamedTuple):
     delays: Array = None  # (n_groups, n_modes): the power of z that unwinding took out
     zeros: Array = None  # (n_groups, n_modes, n_zeros): its other zeros; NaN where unused
     damped: Array = None  # (n_groups,): whether the modes are the sequences pole ** sample
+
+    @property
+    def n_modes(self) -> int:
+        """The number of modes that each group has room for."""
+        return self.poles.shape[1]
+
+    def map_arrays(self, function: Callable[[Array], Array]) -> "Modes":
+        """Apply `function` to each field that is present."""
+        return Modes._make(None if field is None else function(field) for field in self)
+
+    def first(self, counts: np.ndarray) -> "Modes":
+        """Keep `counts` modes of each group, and blank those that only other groups need."""
+        xp, n_modes = namespace(self.poles), int(counts.max())
+        is_kept = xp.asarray(np.arange(n_modes) < counts[:, None], device=self.poles.device)
+
+        def cut(field: Array, mask: Array, blank: float) -> Array:
+            field = field[:, :n_modes, ...]
+            return xp.where(mask, field, xp.full_like(field, blank))
+
+        poles = cut(self.poles, is_kept, 0)
+        if self.zeros is None:
+            return self._replace(poles=poles)
+        delays = cut(self.delays, is_kept, 0)
+        zeros = cut(self.zeros, is_kept[..., None], math.nan)
+        return self._replace(poles=poles, delays=delays, zeros=zeros)
 
     def at(self, z: Array) -> Array:
         """Evaluate the rational modes at points ``(n_points,)``: ``(n_groups, n_modes, n_points)``.
@@ -28,12 +56,12 @@ class Modes(NamedTuple):
         values = xp.reciprocal(values)  # the Szegő kernels
         if self.zeros is not None:
             values *= self._inner_factors(z)
-        if poles.shape[1] > 1:
+        if self.n_modes > 1:
             # Each mode is the one before, times that one's b_a / e_a, times its own kernel.
             factors = z - poles[:, :-1, :]
             factors *= 1 / scale[:, :-1, :]
             values[:, 1:, :] *= factors
-        for k in range(1, poles.shape[1]):
+        for k in range(1, self.n_modes):
             row = values[:, k, :]
             row *= values[:, k - 1, :]
         return values
@@ -50,6 +78,8 @@ class Modes(NamedTuple):
     def frequencies(self, block: range, n_samples: int) -> Array:
         """Return the derivative of each mode's phase, in cycles per sample."""
         xp, z = namespace(self.poles), circle(block, n_samples, self.poles)
+        # The phase of a Blaschke factor turns at the rate of its Poisson kernel P, and that of a
+        # Szegő kernel at (P − 1) / 2. A mode has the factors of all the modes before it.
         own = _poisson_kernel(z, self.disk_poles())
         added = own
         if self.zeros is not None:
@@ -73,11 +103,12 @@ class Modes(NamedTuple):
         xp = namespace(z)
         product = xp.exp(self.delays[..., None] * xp.log(z + TINY))
         for zero, is_used in self._zero_slots():
-            factor = (z - zero[..., None]) / (1 - xp.conj(zero)[..., None] * z)
+            factor = unchecked_blaschke_factor(z, zero[..., None])
             product = xp.where(is_used[..., None], product * factor, product)
         return product
 
     def _zero_slots(self) -> Iterator[tuple[Array, Array]]:
+        """Yield every mode's first zero, its second and so on, and where there is one."""
         xp = namespace(self.zeros)
         for slot in range(self.zeros.shape[-1]):
             zero = self.zeros[..., slot]
@@ -85,12 +116,42 @@ class Modes(NamedTuple):
             yield xp.where(is_used, zero, xp.zeros_like(zero)), is_used
 
 
+def join_modes(parts: Sequence[Modes]) -> Modes:
+    """Put groups one after another, with blanks for the modes and the fields that some lack."""
+    xp, device = namespace(parts[0].poles), parts[0].poles.device
+    n_modes = max(part.n_modes for part in parts)
+    joined = Modes(xp.concat([pad(part.poles, n_modes) for part in parts], axis=0))
+    n_groups = joined.poles.shape[0]
+
+    zero_counts = [part.zeros.shape[2] for part in parts if part.zeros is not None]
+    if zero_counts:
+        shape = (n_groups, n_modes)
+        joined = joined._replace(
+            delays=xp.zeros(shape, dtype=xp.float64, device=device),
+            zeros=xp.full((*shape, zero_counts[0]), math.nan, dtype=xp.complex128, device=device),
+        )
+    if any(part.damped is not None for part in parts):
+        joined = joined._replace(damped=xp.zeros(n_groups, dtype=xp.bool, device=device))
+
+    start = 0
+    for part in parts:
+        rows = slice(start, start + part.poles.shape[0])
+        if part.zeros is not None:
+            joined.delays[rows, : part.n_modes] = part.delays
+            joined.zeros[rows, : part.n_modes, :] = part.zeros
+        if part.damped is not None:
+            joined.damped[rows] = part.damped
+        start = rows.stop
+    return joined
+
+
 def time_blocks(n_points: int, poles: Array) -> list[range]:
     """Cut the samples into blocks in which all the modes can be held at once."""
     # Half a block, since several such arrays are alive; many modes need long rows to pay.
     shortest = min(256 + 2 * poles.shape[-1], 1024)
     length = max(block_size(poles) // max(2 * math.prod(poles.shape), 1), shortest)
-    length = -(-n_points // max(round(n_points / length), 1))
+    n_blocks = max(round(n_points / length), 1)
+    length = math.ceil(n_points / n_blocks)  # so that the last block is no stub
     return [range(start, min(start + length, n_points)) for start in range(0, n_points, length)]
 
 
@@ -102,7 +163,8 @@ def geometric(log_ratio: Array, block: range) -> Array:
     xp, width = namespace(log_ratio), math.isqrt(len(block)) + 1
     steps = xp.arange(width, dtype=xp.float64, device=log_ratio.device)
     log_ratio = log_ratio[..., None, None]
-    table = xp.exp(log_ratio * (block.start + width * steps[:, None])) * xp.exp(log_ratio * steps)
+    row_starts = block.start + width * steps[:, None]
+    table = xp.exp(log_ratio * row_starts) * xp.exp(log_ratio * steps)
     return xp.reshape(table, (*table.shape[:-2], width * width))[..., : len(block)]
 
 
@@ -116,7 +178,7 @@ def circle(block: range, n_points: int, like: Array) -> Array:
 def ramp(block: range, n_samples: int, like: Array, n_points: int | None = None) -> Array:
     """Return the line that rises by one over a period and has mean zero on the samples."""
     xp = namespace(like)
-    index: Any = xp.arange(block.start, block.stop, dtype=xp.float64, device=like.device)
+    index = xp.arange(block.start, block.stop, dtype=xp.float64, device=like.device)
     return index / (n_points or n_samples) - (n_samples - 1) / (2 * n_samples)
 
 

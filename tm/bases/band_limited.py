@@ -10,7 +10,7 @@ from typing import Any
 from array_api_compat import array_namespace, device
 
 from hardy.arrays import Array, fft_module, real_dtype
-from tm.rational import as_pole_sequence, kernel_scale
+from tm.bases.rational import as_pole_sequence, kernel_scale
 
 _MOST_STEPS = 8
 
@@ -33,15 +33,18 @@ def shift_realization(poles: Any, *, check: bool = True) -> tuple[Array, Array]:
     poles = as_pole_sequence(poles, check=check)
     xp = array_namespace(poles)
     n_modes = poles.shape[-1]
+    # With s = sqrt(1 − |a|²), the entry of A at k > j is s_k s_j times the product of −a_i over
+    # j < i < k. The same without s_j, for a column j = −1, is b.
     row = xp.arange(n_modes, device=device(poles))[:, None]
-    column = xp.arange(-1, n_modes, device=device(poles))  # column -1 becomes b
+    column = xp.arange(-1, n_modes, device=device(poles))
     one = xp.ones_like(poles[..., :1, None])
     previous = xp.roll(-poles, 1, axis=-1)[..., None]
     between = _cumulative_product(xp.where(row > column + 1, previous, one))
     scale = kernel_scale(poles)
     scaled = scale[..., None] * between
     below = xp.where(row > column[1:], scaled[..., 1:] * scale[..., None, :], xp.zeros_like(one))
-    return xp.where(row == column[1:], xp.conj(poles)[..., None], below), scaled[..., 0]
+    contraction = xp.where(row == column[1:], xp.conj(poles)[..., None], below)
+    return contraction, scaled[..., 0]
 
 
 def taylor_coefficients(poles: Any, n_terms: int, *, check: bool = True) -> Array:
@@ -67,15 +70,17 @@ def taylor_coefficients(poles: Any, n_terms: int, *, check: bool = True) -> Arra
     array([[0.8  , 0.48 , 0.288]])
     """
     if n_terms < 1:
-        raise ValueError(f"Got {n_terms=}; ask for at least one term.")
+        raise ValueError(f"Got `{n_terms=}`; ask for at least one term.")
     power, start = shift_realization(poles, check=check)
     xp = array_namespace(power)
     columns = start[..., None]
-    # Squaring costs as much as n_modes new columns, so the last few doublings are plain steps.
-    while (n_done := columns.shape[-1]) * _MOST_STEPS < n_terms - 1:
+    # `power` is A to the number of columns, so multiplying by it doubles them. Squaring it costs
+    # as much as n_modes new columns, so the last few doublings are plain steps.
+    while columns.shape[-1] * _MOST_STEPS < n_terms - 1:
         columns = xp.concat([columns, power @ columns], axis=-1)
         power = _drop_tiny(power)
         power = power @ power
+    n_done = columns.shape[-1]
     blocks = [columns]
     for first in range(n_done, n_terms, n_done):
         blocks.append(power @ blocks[-1][..., : min(n_done, n_terms - first)])
@@ -97,7 +102,7 @@ def band_limited_basis(poles: Any, n_points: int, *, check: bool = True) -> Arra
     complex array, shape (..., n_modes, n_points)
     """
     if n_points < 1:
-        raise ValueError(f"Got {n_points=}; a grid has at least one point.")
+        raise ValueError(f"Got `{n_points=}`; a grid has at least one point.")
     return sample_series(taylor_coefficients(poles, n_points // 2 + 1, check=check), n_points)
 
 

@@ -1,0 +1,1 @@
+"""The Takenaka-Malmquist functions and their relatives, for poles that are given."""

@@ -1,0 +1,60 @@
+"""Expanding any number of groups, in chunks that suit the backend."""
+
+from operator import itemgetter
+
+import numpy as np
+
+from hardy.arguments import Progress
+from hardy.arrays import Array
+from tm.backends import block_size, on_host
+from tm.bases.modes import Modes
+from tm.methods.auto import best_of_rivals
+from tm.methods.fitting import as_expansion, fit_modes
+from tm.methods.options import JOINT_METHODS, Options
+from tm.methods.problem import Problem
+from tm.methods.progress import within
+from tm.methods.stopping import run_method
+from tm.results.expansion import Expansion, join
+
+
+def expand(signals: Array, options: Options, progress: Progress) -> Expansion:
+    """Decompose signals ``(n_groups, n_channels, n_samples)``."""
+    parts = []
+    for rows in _chunks(signals, options):
+        problem = Problem(signals[rows, ...], options)
+        report = within(progress, rows.start, rows.stop, signals.shape[0])
+        if options.method == "auto":
+            parts.append(best_of_rivals(problem, report))
+        else:
+            parts.append(run_method(problem, options.method, report))
+    return join(parts)
+
+
+def expand_on(
+    signals: Array, modes: Modes, options: Options, *, counts: np.ndarray, methods: np.ndarray
+) -> Expansion:
+    """Project each group of signals on the first `counts` of its modes, which `methods` found."""
+    parts = []
+    for rows in _chunks(signals, options):
+        problem = Problem(signals[rows, ...], options)
+        fit = fit_modes(problem, modes.map_arrays(itemgetter((rows, ...))), counts[rows])
+        reasons = np.full(problem.n_groups, "n_modes")
+        parts.append(
+            as_expansion(
+                problem, fit, counts=counts[rows], stop_reasons=reasons, methods=methods[rows]
+            )
+        )
+    return join(parts)
+
+
+def _chunks(signals: Array, options: Options) -> list[slice]:
+    """Cut the groups into chunks. Several at once save calls, until they crowd the memory."""
+    n_groups, n_channels, n_samples = signals.shape
+    if on_host(signals):
+        values_per_group = max(n_channels * n_samples, options.n_modes**2)
+    else:
+        values_per_group = max(n_channels * n_samples, 4 * options.n_modes**2, 2048)
+    size = max(block_size(signals) // values_per_group, 1)
+    if options.has_target and options.method in JOINT_METHODS:
+        size = 1  # their poles depend on their number, which must not depend on other groups
+    return [slice(start, min(start + size, n_groups)) for start in range(0, n_groups, size)]

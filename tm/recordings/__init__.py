@@ -1,0 +1,1 @@
+"""Long recordings, decomposed in overlapping windows."""

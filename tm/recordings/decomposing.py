@@ -1,0 +1,123 @@
+"""Decomposing a long recording window by window, on all cores."""
+
+from dataclasses import replace
+from typing import Any, Unpack
+
+import numpy as np
+
+from hardy.arguments import Progress, positive_number, whole_number
+from hardy.arrays import as_float_array, check_not_transposed, resolve_axis, to_numpy
+from tm import limits
+from tm.arguments import MethodKeywords, check_stopping_rule, warn_of_missed_targets
+from tm.recordings.blocks import BlendedError, cut_out, fit_blocks
+from tm.recordings.gaps import find_stretches
+from tm.recordings.recording import Recording
+from tm.recordings.windows import equal_batches, place_windows
+from tm.results.expansion import join
+
+_BLOCKS_WORTH_WORKERS = 8  # with fewer, starting the processes takes longer than they save
+
+
+def decompose_recording(
+    x: Any,
+    n_modes: int | None = None,
+    *,
+    window: int = 4096,
+    overlap: int | None = None,
+    max_gap: int = 0,
+    axis: int | None = None,
+    sampling_rate: float = 1.0,
+    workers: int | None = None,
+    progress: Progress | None = None,
+    **options: Unpack[MethodKeywords],
+) -> Recording:
+    """Decompose a long signal in overlapping windows, which are blended without seams.
+
+    Parameters
+    ----------
+    x : array
+        Of any length; a memory-mapped file stays on disk. NaN and masked values are missing.
+    n_modes : int, optional
+        For each window of each channel. With only a target, a window gets up to 256.
+    window : int
+        Samples in a window.
+    overlap : int, optional
+        Samples over which one window fades into the next: a sixteenth of a window by default,
+        and a third at most.
+    max_gap : int
+        Gaps of up to this many samples are interpolated linearly. Longer ones stay missing.
+    axis : int, optional
+        The axis of time; the last by default. Other axes are channels.
+    sampling_rate : float
+        Samples per second, for the time ranges of the result.
+    workers : int, optional
+        Processes to use. By default, one for each core unless the recording is short.
+    progress : callable, optional
+        Called as ``progress(done, total)``, with numbers of windows.
+    **options
+        `method`, `tolerance`, `noise_level` and the like go to `decompose` for each window.
+
+    Examples
+    --------
+    >>> x = np.cos(np.arange(3000) / 20)
+    >>> x[1000:1200] = np.nan
+    >>> recording = decompose_recording(x, 20, window=512)
+    >>> bool(recording.relative_error < 0.05), int(np.isnan(recording.reconstruct()).sum())
+    (True, 200)
+    """
+    x = _as_host_array(x)
+    if axis is None and x.ndim > 1:  # a recording is longer than its channels are many
+        check_not_transposed(x.shape, few_samples=max(x.shape))
+    axis = resolve_axis(x, axis)
+    sampling_rate = positive_number("sampling_rate", sampling_rate)
+    window = whole_number("window", window, 16, limits.MAX_SAMPLES)
+    overlap = whole_number("overlap", window // 16 if overlap is None else overlap, 0, window // 3)
+    max_gap = whole_number("max_gap", max_gap, 0, window)
+    if workers is not None:
+        workers = whole_number("workers", workers, 1, 1024)
+    if options.get("shared_poles"):
+        raise ValueError("Windows cannot share poles: leave out `shared_poles`.")
+    check_stopping_rule(n_modes, options.get("tolerance"), options.get("noise_level"))
+    most_modes = limits.MAX_JOINT_MODES if n_modes is None else n_modes
+
+    channels = np.moveaxis(x, axis, -1).reshape(-1, x.shape[axis])
+    stretches = find_stretches(channels, max_gap)
+    windows = place_windows(stretches, window, overlap)
+    batches = equal_batches(windows, np.arange(len(windows)))
+    if workers is None and len(batches) < _BLOCKS_WORTH_WORKERS:
+        workers = 1
+    # A generator, so that only the blocks in progress are in memory.
+    blocks = (cut_out(channels, windows[rows], max_gap) for rows in batches)
+
+    parts, error, n_done = [], BlendedError(len(channels)), 0
+    for fit in fit_blocks(blocks, most_modes, options, overlap=overlap, workers=workers):
+        parts.append(fit.decomposition.expansion)
+        error.add(fit.residuals)
+        n_done += len(fit.residuals)
+        if progress is not None:
+            progress(n_done, len(windows))
+
+    expansion = join(parts)
+    if n_modes is None:
+        remedy = "choose a shorter `window` or a larger `n_modes`"
+        warn_of_missed_targets(expansion.stop_reasons, most_modes, unit="windows", remedy=remedy)
+    batch = replace(
+        fit.decomposition,
+        expansion=expansion,
+        shape=(len(windows), window),
+        sampling_rate=sampling_rate,
+    )
+    return Recording(
+        shape=x.shape,
+        axis=axis,
+        overlap=overlap,
+        stretches=stretches,
+        channel_errors=error.relative(),
+        _batch=batch,
+    )
+
+
+def _as_host_array(x: Any) -> np.ndarray:
+    is_plain = isinstance(x, np.ndarray) and not np.ma.isMaskedArray(x)
+    # Integer counts become floats one block at a time.
+    return np.asarray(x) if is_plain and x.dtype.kind in "iuf" else to_numpy(as_float_array(x))

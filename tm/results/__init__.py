@@ -1,0 +1,1 @@
+"""What a decomposition gives back, and the file that stores it."""
