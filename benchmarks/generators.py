@@ -13,10 +13,10 @@ import torch
 from scipy.integrate import solve_ivp
 from scipy.sparse.linalg import spsolve
 
-from benchmarks import generator_references as references
-from benchmarks.generator_references import relative_error
 from benchmarks.harness import describe_machine, markdown_table, time_side_by_side
 from nn import pde
+from tests.support import solver_references as references
+from tests.support.solver_references import relative_error
 
 try:
     import pyamg

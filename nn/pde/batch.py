@@ -32,8 +32,11 @@ class Batch:
             np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(index,)))
             for index in self.indices
         ]
-        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-            draws = list((pool.map if threaded else map)(one_sample, streams))
+        if threaded:
+            with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+                draws = list(pool.map(one_sample, streams))
+        else:
+            draws = [one_sample(stream) for stream in streams]
         return torch.from_numpy(np.stack(draws)).to(self.device)
 
     def normal_modes(self, rank: torch.Tensor, n_parts: int = 1) -> torch.Tensor:
@@ -47,5 +50,6 @@ class Batch:
             lambda stream: stream.standard_normal((size, n_parts), dtype=np.float32),
             threaded=size >= _THREADED_POINTS,
         )
+        # Shell s takes the draws from s² to s² + 2s, with its corner in the middle.
         shell = torch.maximum(rank[:, None], rank)
         return normals[:, shell * (shell + 1) + rank[:, None] - rank]

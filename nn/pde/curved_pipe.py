@@ -23,6 +23,7 @@ def sample(batch: Batch) -> Fields:
     across = torch.linspace(0, 1, batch.resolution, dtype=torch.float64, device=batch.device)
     x = LENGTH * across[:, None]
 
+    # Newton's method finds the ζ on each wall that maps to each x.
     walls = x + torch.tensor([-0.5j, 0.5j], device=batch.device)
     for _ in range(2 * _NEWTON_STEPS):
         position, derivative = _conformal_map(weights, walls)
@@ -30,7 +31,9 @@ def sample(batch: Batch) -> Fields:
     bottom, top = _conformal_map(weights, walls)[0].imag.split(1, -1)
     y = bottom.lerp(top, across)
 
-    mesh, potential = x + 1j * y, walls[..., :1] + across * walls.diff()
+    # Then it finds the ζ of every mesh point, starting on the line between those two.
+    mesh = x + 1j * y
+    potential = walls[..., :1] + across * walls.diff()
     for _ in range(_NEWTON_STEPS):
         position, derivative = _conformal_map(weights, potential)
         potential = potential - (position - mesh) / derivative
@@ -45,8 +48,10 @@ def _random_weights(stream: np.random.Generator) -> np.ndarray:
     modes = np.arange(1, _N_WAVES + 1)
     weights = (stream.standard_normal((_N_WAVES, 2, 2)) @ [1, 1j]) / modes[:, None]
     growth = np.exp(math.pi * modes / LENGTH)  # from the center line to a wall
+    # Toward a wall, one sign of each wave grows and the other shrinks.
     size = np.abs(weights)
-    return weights * _DISTORTION / (size.max(1) @ growth + size.min(1) @ (1 / growth))
+    bound = size.max(1) @ growth + size.min(1) @ (1 / growth)
+    return weights * _DISTORTION / bound
 
 
 def _conformal_map(weights: torch.Tensor, zeta: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:

@@ -12,20 +12,33 @@ from nn.pde.trigonometric import transform_2d
 TOLERANCE = 2e-6  # bound on the relative error in the energy norm
 
 
-def sample(batch: Batch) -> Fields:
+def sample(
+    batch: Batch,
+    *,
+    low_coefficient: float = 3.0,
+    high_coefficient: float = 12.0,
+    source: float = 1.0,
+) -> Fields:
     """Draw from the distribution of the ``piececonst`` MATLAB files."""
     n_nodes = batch.solver_resolution
     is_high = gaussian_field(batch, n_nodes, decay=2, scale=3) >= 0
-    coefficient = torch.where(is_high, 12.0, 3.0).float()
-    solution = solve(coefficient, 1.0, bounds=(3, 12))
+    coefficient = torch.where(is_high, high_coefficient, low_coefficient).float()
+    solution = solve(coefficient, source, bounds=(low_coefficient, high_coefficient))
     stride = (n_nodes - 1) // (batch.resolution - 1)
     return {"coeff": coefficient[:, ::stride, ::stride], "sol": solution[:, ::stride, ::stride]}
 
 
-def sample_binary(batch: Batch) -> Fields:
+def sample_binary(
+    batch: Batch,
+    *,
+    low_coefficient: float = 1.0,
+    high_coefficient: float = 18.0,
+    source: float = 51.0,
+) -> Fields:
     """Draw from a distribution fitted to neuraloperator's ``.pt`` files."""
     is_high = gaussian_field(batch, batch.solver_resolution + 1, decay=3, scale=10) >= 0
-    solution = solve(torch.where(is_high, 18.0, 1.0).float(), 51.0, bounds=(1, 18))
+    coefficient = torch.where(is_high, high_coefficient, low_coefficient).float()
+    solution = solve(coefficient, source, bounds=(low_coefficient, high_coefficient))
     kept = slice(0, -1, batch.solver_resolution // batch.resolution)
     return {"x": is_high[:, kept, kept], "y": solution[:, kept, kept]}
 
@@ -66,6 +79,10 @@ def solve(
         Least and greatest coefficient.
     """
     low, high = bounds
+    if not 0 < low < high:
+        raise ValueError(
+            f"The low coefficient must be positive and below the high one; got {low} and {high}."
+        )
     center, radius = (high + low) / 2, (high - low) / 2
     n_steps = math.ceil(math.acosh(1 / TOLERANCE) / math.acosh(center / radius))
     n_cells = coefficient.shape[-1] - 1
@@ -73,11 +90,13 @@ def solve(
     faces_y = (coefficient[:, 1:-1, 1:] + coefficient[:, 1:-1, :-1]) / 2
     poisson = _poisson_solver(n_cells, coefficient)
 
+    # Each update is a multiple of the last one plus one of the preconditioned residual. `inner`
+    # is a view of it, so its boundary stays zero.
     solution, update = torch.zeros_like(coefficient), torch.zeros_like(coefficient)
     inner = update[:, 1:-1, 1:-1]
     residual = inner + source / n_cells**2
     inner += poisson(residual) / center
-    ratio = radius / center
+    ratio = radius / center  # of successive Chebyshev polynomials, at center / radius
     for _ in range(n_steps - 1):
         solution += update
         # Differences of fluxes, unlike a weighted sum of five values, lose no digits in float32.

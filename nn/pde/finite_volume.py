@@ -2,12 +2,18 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import torch
 
 from nn.pde.stepping import fit_step
 
 # Share of the longest stable step, 1 / sum over axes of (speed / h + 2 viscosity / h²).
 COURANT_NUMBER = 0.7
+
+
+def cell_centers(n_cells: int, domain: tuple[float, float] = (0, 1)) -> np.ndarray:
+    """Give the centers of equal cells."""
+    return domain[0] + (np.arange(n_cells) + 0.5) * (domain[1] - domain[0]) / n_cells
 
 
 def neighbors(values: torch.Tensor, axis: int) -> tuple[torch.Tensor, torch.Tensor]:
@@ -30,6 +36,7 @@ def face_states(padded: torch.Tensor, axis: int) -> tuple[torch.Tensor, torch.Te
     n_faces = padded.shape[axis] - 3
     jump = padded.diff(dim=axis)
     behind, ahead = neighbors(jump, axis)
+    # The central slope, limited to twice each one-sided slope, and so zero at an extremum.
     half_slope = ((behind + ahead) * 0.25).clamp(
         torch.maximum(behind, ahead).clamp(max=0), torch.minimum(behind, ahead).clamp(min=0)
     )

@@ -1,17 +1,15 @@
 """Solving a request batch by batch, and gathering the result in memory."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 
 import torch
 
-from hardy.arguments import whole_number
+from hardy.arguments import Progress, whole_number
 from nn.acceleration import can_compile
 from nn.pde.batch import Batch, Fields
 from nn.pde.problems import PROBLEMS
-from nn.pde.request import MAX_SAMPLES, Request, make_request
-
-Progress = Callable[[int, int], object]
+from nn.pde.request import MAX_SAMPLES, Request, checked_constants, make_request
 
 # Grid points in a batch: what keeps a core's work in its cache, and what keeps a GPU busy.
 _POINTS_PER_THREAD, _POINTS_PER_GPU = 2**16, 2**24
@@ -29,6 +27,7 @@ def generate(
     resolution: int | None = None,
     solver_resolution: int | None = None,
     n_frames: int | None = None,
+    constants: Mapping[str, float] | None = None,
     device: torch.device | str = "cpu",
     batch_size: int | None = None,
     progress: Progress | None = None,
@@ -50,6 +49,9 @@ def generate(
         stored one and is no coarser than the published solver's.
     n_frames : int, optional
         Stored times, at the published interval.
+    constants : dict, optional
+        Physical constants in place of the published ones, such as ``{"viscosity": 0.01}``.
+        ``PROBLEMS[problem].constants`` lists them.
     device : torch.device or str
         Where to solve, and where the result lies.
     batch_size : int, optional
@@ -64,20 +66,27 @@ def generate(
     {'coeff': (4, 17, 17), 'sol': (4, 17, 17)}
     """
     request = make_request(problem, n_samples, seed, start, resolution, solver_resolution, n_frames)
-    batches, result = solve_batches(request, device, batch_size), _allocate(request, device)
+    batches = solve_batches(request, device, batch_size, constants=constants)
+    result = _allocate(request, device)
     for rows, fields in batches:
         for name, values in fields.items():
             result[name][rows] = values
-        if progress:
-            progress(rows.stop, n_samples)
+        if progress is not None:
+            progress(rows.stop, request.n_samples)
     return result
 
 
 def solve_batches(
-    request: Request, device: torch.device | str, batch_size: int | None, *, skip: int = 0
+    request: Request,
+    device: torch.device | str,
+    batch_size: int | None,
+    *,
+    skip: int = 0,
+    constants: Mapping[str, float] | None = None,
 ) -> Iterator[tuple[slice, Fields]]:
     """Check the options now, and solve lazily: each batch's rows and fields, from row `skip`."""
     problem, device = PROBLEMS[request.problem], _usable(device)
+    constants = checked_constants(request.problem, constants or {})
     if batch_size is None:
         on_cpu = device.type == "cpu"
         points = _POINTS_PER_THREAD * torch.get_num_threads() if on_cpu else _POINTS_PER_GPU
@@ -89,20 +98,20 @@ def solve_batches(
     def solve(first: int) -> tuple[slice, Fields]:
         stop = min(first + batch_size, request.n_samples)
         batch = Batch(
-            request.seed,
-            range(request.start + first, request.start + stop),
-            request.resolution,
-            request.solver_resolution,
-            request.n_frames,
-            device,
-            compiled,
+            seed=request.seed,
+            indices=range(request.start + first, request.start + stop),
+            resolution=request.resolution,
+            solver_resolution=request.solver_resolution,
+            n_frames=request.n_frames,
+            device=device,
+            compiled=compiled,
         )
         try:
             with torch.no_grad(), torch.autocast(device.type, enabled=False):
-                return slice(first, stop), problem.sample(batch)
+                return slice(first, stop), problem.sample(batch, **constants)
         except torch.OutOfMemoryError as error:
             raise MemoryError(
-                f"{device} ran out of memory at a batch size of {batch_size}; choose a smaller one."
+                f"{device} ran out of memory with `batch_size={batch_size}`; choose a smaller one."
             ) from error
 
     return map(solve, range(skip, request.n_samples, batch_size))
@@ -120,7 +129,7 @@ def _allocate(request: Request, device: torch.device | str) -> Fields:
     except RuntimeError as error:
         raise MemoryError(
             f"The result needs {4e-9 * request.n_samples * request.sample_values:,.1f} GB on "
-            f"{device}; ask for less, or stream it to a file with pde.write."
+            f"{device}; ask for less, or stream it to a file with `pde.write`."
         ) from error
 
 

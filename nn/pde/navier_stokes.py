@@ -17,12 +17,12 @@ FRAME_INTERVAL = 1.0
 # The step times the greatest speed and the greatest wavenumber along an axis. Runge-Kutta steps are
 # stable up to 2√2, and the corner modes have √2 times that wavenumber, so this must stay below 2.
 COURANT_NUMBER = 1.9
-LONGEST_STEP = 0.1  # a slow flow is soon sped up by the forcing
+LONGEST_STEP = 0.1  # a slow flow is soon sped up by the forcing, and sooner by a stronger one
 
 
-def sample(batch: Batch) -> Fields:
+def sample(batch: Batch, *, viscosity: float = VISCOSITY, forcing: float = FORCING) -> Fields:
     """Draw trajectories like those of ``NavierStokes_V1e-5_N1200_T20.mat``."""
-    flow = Flow(batch.solver_resolution, device=batch.device)
+    flow = Flow(batch.solver_resolution, viscosity=viscosity, forcing=forcing, device=batch.device)
     stride = batch.solver_resolution // batch.resolution
     states = frames(flow.step, flow.random_state(batch), FRAME_INTERVAL, batch.n_frames + 1)
     initial, *later = (flow.vorticity(state)[:, ::stride, ::stride].clone() for state in states)
@@ -48,14 +48,19 @@ class Flow:
         wave = wavenumber[:, None] + 1j * wavenumber
         self.wave_squared = wavenumber[:, None] ** 2 + wavenumber**2
         self.decay_rate = -viscosity * self.wave_squared
+        # The factors from the vorticity to v_x + i v_y, and from its square to half of `_rate`.
         self.to_velocity = wave / self.wave_squared.clamp(min=1)  # the mean, 0 / 0, gives 0
         self.to_rate = -0.25j * wave.conj() ** 2 / n_points**2
+        # The forcing is this one wave plus its conjugate.
         self.half_forcing = torch.zeros_like(wave)
         self.half_forcing[cutoff + 1, cutoff + 1] += forcing * (1 - 1j) / 2
+        # A step must also be short beside the time in which viscosity damps the forced wave.
+        forced_decay_rate = 8 * math.pi**2 * viscosity
+        self.longest_step = LONGEST_STEP / max(1, forcing / FORCING, forced_decay_rate / 2)
 
     def random_state(self, batch: Batch) -> torch.Tensor:
         """Draw vorticities of covariance 2 · 7³ (49 - Δ)^-2.5 and mean zero."""
-        rank = 2 * self.modes.abs() - (self.modes > 0).long()
+        rank = 2 * self.modes.abs() - (self.modes > 0).long()  # in the order 0, 1, -1, 2, ...
         amplitude = math.sqrt(2) * 7**1.5 * (self.wave_squared + 49) ** -1.25
         amplitude[self.cutoff, self.cutoff] = 0
         normals = torch.view_as_complex(batch.normal_modes(rank, 2).contiguous())
@@ -72,14 +77,18 @@ class Flow:
     ) -> tuple[torch.Tensor, torch.Tensor]:
         """Take one Runge-Kutta step, in which an integrating factor makes viscosity exact."""
         square = self._velocity_squared(state)
-        speed = torch.addcmul(square.real**2, square.imag, square.imag).amax((1, 2), True) ** 0.25
+        fourth_power = torch.addcmul(square.real**2, square.imag, square.imag)  # of the speed
+        speed = fourth_power.amax((1, 2), keepdim=True) ** 0.25
         stable = COURANT_NUMBER / (2 * math.pi * self.cutoff * speed)
-        taken = fit_step(stable.clamp(max=LONGEST_STEP), time_left)
+        taken = fit_step(stable.clamp(max=self.longest_step), time_left)
         length = taken.to(speed.dtype)
         decay = torch.exp(self.decay_rate * (length / 2)).to(state.dtype)
         length = length.to(state.dtype)
 
-        decayed, first = decay * state, self._rate(square).mul_(decay)
+        # The classical four stages, with the state and the first rate carried to the middle of
+        # the step by `decay`. Their weighted sum is carried to its end, where the fourth lies.
+        decayed = decay * state
+        first = self._rate(square).mul_(decay)
         second = self._rate(self._velocity_squared(decayed.addcmul(first, length / 2)))
         third = self._rate(self._velocity_squared(decayed.addcmul(second, length / 2)))
         fourth = self._rate(self._velocity_squared(decayed.addcmul(third, length).mul_(decay)))

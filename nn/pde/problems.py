@@ -1,5 +1,6 @@
 """The problems that can be generated, with their published sizes and layouts."""
 
+import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal
@@ -7,8 +8,8 @@ from typing import Literal
 import numpy as np
 
 from nn.pde import burgers, compressible, curved_pipe, darcy, navier_stokes, reaction_diffusion
-from nn.pde.batch import Batch, Fields
-from nn.pde.profiles import cell_centers
+from nn.pde.batch import Fields
+from nn.pde.finite_volume import cell_centers
 
 ProblemName = Literal[
     "darcy",
@@ -26,7 +27,7 @@ ProblemName = Literal[
 class Problem:
     """How one data set is made and laid out."""
 
-    sample: Callable[[Batch], Fields]
+    sample: Callable[..., Fields]  # takes a `Batch`, and the physical constants by keyword
     axes: Mapping[str, str]  # of each field, after the sample's: t(ime), x, y, q (three channels)
     resolution: int
     solver_resolution: int | None  # None: the solution is exact
@@ -42,6 +43,12 @@ class Problem:
     def n_dims(self) -> int:
         """The number of spatial axes."""
         return 2 if any("y" in axes for axes in self.axes.values()) else 1
+
+    @property
+    def constants(self) -> dict[str, float]:
+        """The physical constants that can be set, with their values in the published data."""
+        parameters = inspect.signature(self.sample).parameters.values()
+        return {each.name: each.default for each in parameters if each.kind is each.KEYWORD_ONLY}
 
     def dtype(self, field: str) -> str:
         """Name the type of a field's values."""
@@ -60,8 +67,11 @@ class Problem:
         if self.grid == "left":
             return {"t": times[None, 1:]}
         centers = cell_centers(resolution, self.domain).astype(np.float32)
-        # PDEBench's files list one time more than they have frames.
-        return {f"{x}-coordinate": centers for x in "xy"[: self.n_dims]} | {"t-coordinate": times}
+        coordinates = {"x-coordinate": centers}
+        if self.n_dims == 2:
+            coordinates["y-coordinate"] = centers
+        coordinates["t-coordinate"] = times  # PDEBench's files list one more than they have frames
+        return coordinates
 
 
 PROBLEMS: dict[str, Problem] = {

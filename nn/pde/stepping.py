@@ -40,10 +40,11 @@ def advance(step: Step, state: torch.Tensor, duration: float) -> torch.Tensor:
         state[active], time_left[active] = part, left
         steps_left = torch.where(left == 0, 0, left / taken).flatten().cpu()
         if not steps_left.isfinite().all():
-            raise FloatingPointError("The solution blew up; raise the solver's resolution.")
+            raise FloatingPointError("The solution blew up; raise `solver_resolution`.")
         if not steps_left.any():
             return state
         active = active[steps_left.nonzero()[:, 0].to(state.device)]
+        # The next round is as long as the quickest quarter of the samples still needs.
         n_steps = max(1, round(steps_left[steps_left > 0].quantile(0.25).item()))
 
 

@@ -134,6 +134,26 @@ def test_stored_grids_are_parts_of_the_solvers():
     torch.testing.assert_close(coarse, torch.nn.functional.avg_pool2d(fine, 2))
 
 
+@pytest.mark.parametrize("problem", pde.PROBLEMS)
+def test_every_listed_constant_has_its_default_and_an_effect(problem):
+    def last_field(constants):
+        return list(pde.generate(problem, 2, constants=constants, **SMALL[problem]).values())[-1]
+
+    usual, listed = last_field(None), pde.PROBLEMS[problem].constants
+    assert torch.equal(last_field(listed), usual)
+    for name, value in listed.items():
+        assert not torch.equal(last_field({name: 2 * value}), usual), name
+
+
+def test_the_gas_starts_at_the_mach_number_that_is_asked_for():
+    constants = {"mach_number": 0.8, "gamma": 1.4}
+    fields = pde.generate("cfd-2d", 8, solver_resolution=32, n_frames=1, constants=constants)
+    density, pressure, *velocity = fields.values()
+    sound = (1.4 * pressure.mean((1, 2, 3)) / density.mean((1, 2, 3))).sqrt()
+    mach = torch.hypot(*velocity).mean((1, 2, 3)) / sound
+    assert mach.max() == pytest.approx(0.8, rel=1e-3)  # a window slows the other samples
+
+
 def test_progress_counts_samples():
     calls = []
     pde.generate(
@@ -159,6 +179,13 @@ def test_progress_counts_samples():
         ("darcy", {"device": "cuda:99"}, "device 'cuda:99'"),
         ("burgers", {"resolution": 128, "solver_resolution": 64}, "of 128 would fit"),
         ("burgers", {"n_frames": 0}, "n_frames"),
+        ("burgers", {"constants": {"nu": 0.1}}, "names 'nu', but burgers has viscosity"),
+        ("burgers", {"constants": {"viscosity": -1}}, "viscosity must be a number from 0 up"),
+        ("burgers", {"constants": {"viscosity": "0.1"}}, "viscosity must be a number"),
+        ("burgers", {"constants": {"viscosity": np.nan}}, "viscosity must be a number"),
+        ("cfd-1d", {"constants": {"gamma": 1}}, "gamma, must be above 1"),
+        ("darcy", {"constants": {"low_coefficient": 12}}, "below the high one"),
+        ("curved-pipe", {"constants": {"viscosity": 1}}, "curved-pipe has none"),
         ("cfd-2d", {"resolution": 4096}, "One sample would hold"),
         ("curved-pipe", {"solver_resolution": 64}, "solved exactly"),
     ],

@@ -8,11 +8,19 @@ import scipy.fft
 import torch
 from scipy.sparse.linalg import spsolve
 
-from benchmarks import generator_references as references
-from benchmarks.generator_references import relative_error
 from nn import pde
-from nn.pde import burgers, compressible, darcy, navier_stokes, profiles, stepping, trigonometric
+from nn.pde import (
+    burgers,
+    compressible,
+    darcy,
+    finite_volume,
+    navier_stokes,
+    stepping,
+    trigonometric,
+)
 from nn.pde.batch import Batch
+from support import solver_references as references
+from support.solver_references import relative_error
 
 FINEST_ERRORS = {
     "darcy": 1e-3,
@@ -58,6 +66,33 @@ def test_the_gpu_form_of_the_transforms_agrees_with_scipy(transform, device):
     assert relative_error(result.cpu(), transform(values, type=1, axes=(1, 2))) < 1e-14
 
 
+def test_darcy_with_other_constants_matches_a_direct_solve():
+    constants = {"low_coefficient": 0.1, "high_coefficient": 10, "source": 7}
+    fields = pde.generate("darcy", 1, solver_resolution=33, constants=constants)
+    coefficient = fields["coeff"][0].double().numpy()
+    expected = spsolve(references.darcy_system(coefficient), np.full(31**2, 7.0)).reshape(31, 31)
+    assert relative_error(fields["sol"][0], np.pad(expected, 1)) < 1e-5
+    np.testing.assert_allclose(np.unique(coefficient), [0.1, 10])
+
+
+def test_binary_darcy_scales_with_its_source_over_its_coefficients():
+    constants = {"low_coefficient": 2, "high_coefficient": 36, "source": 306}
+    usual = pde.generate("darcy-pt", 1, solver_resolution=16)
+    other = pde.generate("darcy-pt", 1, solver_resolution=16, constants=constants)
+    torch.testing.assert_close(other["y"], 3 * usual["y"])
+
+
+def test_burgers_with_another_viscosity_matches_a_spectral_solution():
+    constants = {"viscosity": 0.05}
+    u = pde.generate("burgers", 1, solver_resolution=129, n_frames=11, constants=constants)
+    first, last = u["tensor"][0, [5, 10]].double().numpy()
+
+    def rate(u):
+        return references.derivative(0.05 * references.derivative(u, 0) - u**2 / 2, 0)
+
+    assert relative_error(last, references.integrate(rate, first, 0.05)) < 1e-3
+
+
 def test_burgers_shock_at_the_published_viscosity_matches_cole_hopf():
     assert references.burgers_error(1024, burgers.VISCOSITY) < 3e-3  # the shock is one cell wide
 
@@ -68,20 +103,43 @@ def test_burgers_keeps_its_mean_and_its_range():
     assert u.amax(-1).diff().max() < 1e-6 and u.amin(-1).diff().min() > -1e-6
 
 
-def test_reaction_diffusion_frames_match_an_unsplit_integration():
-    u = pde.generate("reaction-diffusion", 1, solver_resolution=33, n_frames=6)["tensor"][0]
+@pytest.mark.parametrize(
+    ("constants", "n_frames", "tolerance"),
+    [({}, 6, 2e-6), ({"diffusivity": 0.05, "reaction_rate": 10}, 41, 1e-5)],
+)
+def test_reaction_diffusion_frames_match_an_unsplit_integration(constants, n_frames, tolerance):
+    options = {"solver_resolution": 33, "n_frames": n_frames, "constants": constants}
+    u = pde.generate("reaction-diffusion", 1, **options)["tensor"][0]
+    diffusivity, growth = constants.get("diffusivity", 0.5), constants.get("reaction_rate", 1)
 
     def rate(u):
-        return references.derivative(references.derivative(u, 0), 0) / 2 + u * (1 - u)
+        curvature = references.derivative(references.derivative(u, 0), 0)
+        return diffusivity * curvature + growth * u * (1 - u)
 
-    assert relative_error(u[5], references.integrate(rate, u[0].double().numpy(), 0.05)) < 2e-6
+    expected = references.integrate(rate, u[0].double().numpy(), 0.01 * (n_frames - 1))
+    assert relative_error(u[-1], expected) < tolerance
 
 
-def test_navier_stokes_frames_match_the_equation_as_written():
-    fields = pde.generate("navier-stokes", 1, solver_resolution=24, n_frames=3)
+def test_a_front_that_the_cells_cannot_hold_is_an_error():
+    constants = {"diffusivity": 1e-5, "reaction_rate": 50}
+    with pytest.raises(FloatingPointError, match="solver_resolution"):
+        pde.generate("reaction-diffusion", 32, solver_resolution=32, constants=constants)
+
+
+@pytest.mark.parametrize(
+    ("constants", "tolerance"),
+    [
+        ({}, 1e-5),
+        ({"viscosity": 0.2}, 1e-5),
+        ({"viscosity": 0.01, "forcing": 3}, 5e-5),  # 900 steps, each rounded to single precision
+    ],
+)
+def test_navier_stokes_frames_match_the_equation_as_written(constants, tolerance):
+    fields = pde.generate("navier-stokes", 1, solver_resolution=24, n_frames=3, constants=constants)
     initial = np.fft.rfft2(fields["a"][0].double().numpy())
-    expected = np.fft.irfft2(references.integrate(references.vorticity_rate(24), initial, 3.0))
-    assert relative_error(fields["u"][0, ..., -1], expected) < 1e-5
+    rate = references.vorticity_rate(24, **constants)
+    expected = np.fft.irfft2(references.integrate(rate, initial, 3.0))
+    assert relative_error(fields["u"][0, ..., -1], expected) < tolerance
 
 
 def test_forced_shear_flow_follows_its_closed_form():
@@ -103,21 +161,35 @@ def test_ideal_flow_keeps_its_energy_and_enstrophy():
 
 
 @pytest.mark.parametrize(("problem", "n_cells"), [("cfd-1d", 64), ("cfd-2d", 16)])
-def test_gas_keeps_mass_momentum_and_energy_and_gains_entropy(problem, n_cells):
-    fields = pde.generate(problem, 8, solver_resolution=n_cells, n_frames=5)
+@pytest.mark.parametrize("constants", [{}, {"gamma": 1.4, "viscosity": 0.1}], ids=str)
+def test_gas_keeps_mass_momentum_and_energy_and_gains_entropy(problem, n_cells, constants):
+    fields = pde.generate(problem, 8, solver_resolution=n_cells, n_frames=5, constants=constants)
+    gamma = constants.get("gamma", 5 / 3)
     density, pressure, *velocity = (values.double().flatten(2) for values in fields.values())
-    energy = 1.5 * pressure + density * sum(v**2 for v in velocity) / 2
+    energy = pressure / (gamma - 1) + density * sum(v**2 for v in velocity) / 2
     for conserved in (density, energy, *(density * v for v in velocity)):
         assert (
             conserved.mean(-1).diff().abs() < 1e-5 * conserved.abs().amax((1, 2))[:, None]
         ).all()
-    assert ((density * (pressure / density ** (5 / 3)).log()).mean(-1).diff() > 0).all()
+    assert ((density * (pressure / density**gamma).log()).mean(-1).diff() > 0).all()
+
+
+def test_a_sound_wave_has_the_speed_that_gamma_gives():
+    x, gamma, size = finite_volume.cell_centers(128), 1.2, 1e-4
+
+    def wave(time):
+        change = size * np.sin(2 * np.pi * (x - np.sqrt(gamma) * time))
+        return torch.tensor(np.stack([1 + change, 1 + gamma * change, np.sqrt(gamma) * change]))
+
+    step = partial(compressible.step, width=1.0, viscosity=0.0, gamma=gamma)
+    state = stepping.advance(step, compressible.to_conserved(wave(0)[None], gamma), 0.5)
+    assert (compressible.to_primitive(state, gamma)[0] - wave(0.5)).abs().max() < size / 50
 
 
 @pytest.mark.parametrize("drift", [0.0, 4.0, -4.0])
 def test_shock_has_the_rankine_hugoniot_speed_and_strength(drift):
     """Two streams of speed 1 collide, and rest between two shocks; `drift` makes it supersonic."""
-    x, time = profiles.cell_centers(400), 0.1
+    x, time = finite_volume.cell_centers(400), 0.1
     initial = np.stack([1 + 0 * x, 1 + 0 * x, drift + np.sign(0.5 - x)])
     result = np.roll(references.advance_gas(initial, time, 0.0), round(-drift * time * 400), -1)
     inflow = 2 / 3 + np.sqrt(4 / 9 + 5 / 3)  # relative to the shock

@@ -7,11 +7,6 @@ _WINDOW_LENGTH = 0.45
 _PERIOD = 1023 / 1024  # of the domain: the published waves span the first to the last of 1024 cells
 
 
-def cell_centers(n_cells: int, domain: tuple[float, float] = (0, 1)) -> np.ndarray:
-    """Give the centers of equal cells."""
-    return domain[0] + (np.arange(n_cells) + 0.5) * (domain[1] - domain[0]) / n_cells
-
-
 def random_window(stream: np.random.Generator, x: np.ndarray) -> np.ndarray:
     """Draw a smoothed indicator of an interval inside [0.1, 0.9]."""
     offset = x - stream.uniform(0.1, 0.45)
@@ -35,7 +30,9 @@ def random_profile(
         profile = np.abs(profile)
     if stream.random() < 0.5:
         profile = -profile
-    return profile * random_window(stream, x) if stream.random() < window_chance else profile
+    if stream.random() < window_chance:
+        profile = profile * random_window(stream, x)
+    return profile
 
 
 def random_waves(stream: np.random.Generator, x: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from scipy.special import logsumexp
 
 from nn import pde
 from nn.pde import burgers, compressible, darcy, navier_stokes, reaction_diffusion
-from nn.pde.profiles import cell_centers
+from nn.pde.finite_volume import cell_centers
 from nn.pde.stepping import advance
 
 GAMMA = 5 / 3
@@ -80,11 +80,11 @@ def reaction_diffusion_error(n_steps):
     return relative_error(result[0], exact)
 
 
-def vorticity_rate(n_points):
+def vorticity_rate(n_points, viscosity=1e-5, forcing=0.1):
     """Give the right-hand side as the equation is written, for the real FFT of the vorticity."""
     x = np.arange(n_points) / n_points
     phase = 2 * np.pi * (x[:, None] + x)
-    forcing = np.fft.rfft2(0.1 * (np.sin(phase) + np.cos(phase)))
+    force = np.fft.rfft2(forcing * (np.sin(phase) + np.cos(phase)))
     k_x, k_y = np.fft.fftfreq(n_points, 1 / n_points)[:, None], np.arange(n_points // 2 + 1)
     is_kept = np.maximum(abs(k_x), k_y) < n_points / 3
     d_x, d_y = np.broadcast_arrays(2j * np.pi * k_x, 2j * np.pi * k_y)
@@ -94,7 +94,7 @@ def vorticity_rate(n_points):
 
     def rate(w):
         v_x, v_y, w_x, w_y = np.fft.irfft2(factors * w)
-        return forcing + 1e-5 * laplacian * w - is_kept * np.fft.rfft2(v_x * w_x + v_y * w_y)
+        return force + viscosity * laplacian * w - is_kept * np.fft.rfft2(v_x * w_x + v_y * w_y)
 
     return rate
 
