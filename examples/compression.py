@@ -5,6 +5,8 @@
 A pole marks a place and a width, so one mode covers a pulse that takes many Fourier terms.
 """
 
+import math
+
 import numpy as np
 
 import hardy
@@ -22,7 +24,7 @@ def pulses(n_samples=4096, n_pulses=12):
 def compress(x, tolerance):
     """Return the decomposition, and Fourier's error for at least as many stored numbers."""
     result = tm.decompose(x, tolerance=tolerance)
-    n_terms = -(-result.n_stored // 3)  # a term takes its frequency and a complex coefficient
+    n_terms = math.ceil(result.n_stored / 3)  # a term takes its frequency and a complex coefficient
     return result, hardy.fourier_errors(x, n_terms)[-1]
 
 

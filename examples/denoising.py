@@ -32,7 +32,8 @@ def denoise(x):
 def best_low_pass(x, clean):
     """Cut the spectrum where it comes nearest to the clean signal, which no user could know."""
     spectrum = np.fft.rfft(x)
-    filtered = np.fft.irfft(np.tril(np.ones((len(spectrum),) * 2)) * spectrum, len(x))
+    low_passes = np.tri(len(spectrum))  # row k keeps the frequencies up to k
+    filtered = np.fft.irfft(low_passes * spectrum, len(x))
     return filtered[np.linalg.norm(filtered - clean, axis=1).argmin()]
 
 

@@ -14,7 +14,10 @@ N_MODES = 14
 
 t = np.linspace(0, 1, 1024, endpoint=False)
 waves = [(0, 0.004, 1), (0.012, 0.005, -0.35), (0.1, 0.03, 0.25)]  # delay, width and height
-x = sum(h * np.exp(-(((t - at - d) / w) ** 2)) for at in (0.15, 0.47, 0.76) for d, w, h in waves)
+x = np.zeros_like(t)
+for beat in (0.15, 0.47, 0.76):
+    for delay, width, height in waves:
+        x += height * np.exp(-(((t - beat - delay) / width) ** 2))
 adaptive = tm.decompose(x, N_MODES, method="n-best")
 spectrum = np.fft.rfft(x)
 spectrum[np.argsort(abs(spectrum))[: -2 * N_MODES]] = 0  # a mode has twice a term's numbers

@@ -27,7 +27,7 @@ def apply_filters(
         coefficients = coefficients * gains[:, None, ..., None, :]
     # Whatever shares a matrix becomes the rows of one product, so no filter is ever copied.
     shared = [axis for axis in (0, 1) if filters.shape[axis] == 1]
-    end = coefficients.ndim - 2
+    end = coefficients.ndim - 2  # the shared axes go just before (real or imaginary, channel)
     row_axes = tuple(range(end - len(shared), end))
     rows = xp.moveaxis(coefficients, tuple(shared), row_axes)
     *_, out_channels, in_channels = filters.shape
@@ -35,6 +35,7 @@ def apply_filters(
     matrices = xp.reshape(filters, (n_matrices, 2 * out_channels, in_channels))
     products = xp.reshape(rows, (n_matrices, -1, in_channels)) @ matrices.mT
     products = xp.reshape(products, (*rows.shape[:-2], 4, out_channels))
+    # The four products of a part of a coefficient with a part of its matrix.
     real_real, real_imag, imag_real, imag_imag = xp.unstack(
         xp.moveaxis(products, row_axes, tuple(shared)), axis=-2
     )

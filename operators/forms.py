@@ -15,7 +15,7 @@ from hardy.arrays import (
     Array,
     as_complex_array,
     as_float_array,
-    complex_dtype,
+    is_complex,
     real_dtype,
     to_numpy,
 )
@@ -82,21 +82,11 @@ class KernelOperator:
         self.conjugate_poles, self.per_branch = conjugate_poles, per_branch
         if gains is not None:
             gains = xp.asarray(as_float_array(gains, "gains"), device=device(filters))
-        if (
-            any(a.ndim != 1 for a in self.poles)
-            or filters.ndim != per_branch + n_dims + 2
-            or 0 in filters.shape
-            or (gains is not None and gains.ndim != n_dims + 1)
-        ):
-            raise ValueError(
-                f"Expected poles (n_modes,), filters ({'branch, ' * per_branch}*n_modes, out, in) "
-                "and gains (*n_modes, in), with no batch axis: pick one sample. Got poles "
-                f"{[tuple(a.shape) for a in self.poles]} and filters {tuple(filters.shape)}."
-            )
+        _check_no_batch(self.poles, filters, gains, per_branch=per_branch)
         self.out_channels, self.in_channels = filters.shape[-2:]
-        one_point = xp.ones(
-            (1, self.in_channels, *[1] * n_dims), dtype=real_dtype(filters), device=device(filters)
-        )  # applying the operator to it checks every other shape and value
+        # Applying the operator to one point checks every other shape and value.
+        point_shape = (1, self.in_channels) + (1,) * n_dims
+        one_point = xp.ones(point_shape, dtype=real_dtype(filters), device=device(filters))
         kernel_operator(one_point, self.poles, filters, gains=gains, per_branch=per_branch)
         if gains is not None:
             filters = filters * xp.astype(gains, filters.dtype)[..., None, :]
@@ -135,7 +125,7 @@ class KernelOperator:
         n_coefficients = 2 ** len(self.grid) * math.prod(a.shape[0] for a in self.poles)
         per_column = max(*self.shape, n_coefficients * max(self.filters.shape[-2:]))
         step = max(1, _CHUNK_ENTRIES // per_column)
-        for start in range(0, n_columns, step):
+        for start in range(0, n_columns, step):  # a column is the image of an impulse
             count = min(step, n_columns - start)
             impulses = xp.eye(count, n_columns, k=start, dtype=dtype, device=where)
             images = self._apply(xp.reshape(impulses, (count, self.in_channels, *self.grid)))
@@ -184,7 +174,7 @@ class KernelOperator:
         from scipy.sparse.linalg import eigsh
 
         if tolerance is not None and not 0 < tolerance < 1:
-            raise ValueError(f"Got {tolerance=}; choose a value between 0 and 1.")
+            raise ValueError(f"Got `{tolerance=}`; choose a value between 0 and 1.")
         if self.shape[1] <= _SVD_SIDE:
             return float(np.linalg.norm(to_numpy(self.to_matrix()).astype(float), 2))
         linear = self.to_linear_operator()
@@ -225,7 +215,8 @@ class KernelOperator:
         for index, signs in enumerate(branches):
             kernel = self.filters[index, ...] if self.per_branch else self.filters
             for poles, n_points, sign in zip(self.poles, self.grid, signs, strict=True):
-                poles = xp.conj(poles) if self.conjugate_poles and sign < 0 else poles
+                if self.conjugate_poles and sign < 0:
+                    poles = xp.conj(poles)
                 basis = tm.band_limited_basis(poles, n_points, check=False)
                 # The leading axis of modes becomes two trailing ones, z and ζ.
                 kernel = (xp.moveaxis(kernel, 0, -1)[..., None, :] * basis.T) @ xp.conj(basis)
@@ -247,7 +238,7 @@ class KernelOperator:
     def _on_fields(self, apply: Callable[[Array], Array], x: Any, name: str, width: int) -> Array:
         xp, expected = array_namespace(self.filters), (width, *self.grid)
         x = xp.asarray(as_float_array(x, name), device=device(self.filters))
-        if tuple(x.shape[-len(expected) :]) != expected or x.dtype == complex_dtype(x):
+        if tuple(x.shape[-len(expected) :]) != expected or is_complex(x):
             raise ValueError(
                 f"`{name}` must be real, with a shape that ends in {expected}; "
                 f"got {x.dtype} of shape {tuple(x.shape)}."
@@ -275,6 +266,25 @@ class KernelOperator:
         return fields
 
 
+def _check_no_batch(
+    poles: Sequence[Array], filters: Array, gains: Array | None, *, per_branch: bool
+) -> None:
+    n_dims = len(poles)
+    if per_branch:
+        filter_axes, n_filter_axes = "branch, *n_modes, out, in", n_dims + 3
+    else:
+        filter_axes, n_filter_axes = "*n_modes, out, in", n_dims + 2
+    poles_fit = all(each.ndim == 1 for each in poles)
+    filters_fit = filters.ndim == n_filter_axes and 0 not in filters.shape
+    gains_fit = gains is None or gains.ndim == n_dims + 1
+    if not (poles_fit and filters_fit and gains_fit):
+        raise ValueError(
+            f"Expected `poles` (n_modes,), `filters` ({filter_axes}) and `gains` (*n_modes, in), "
+            "with no batch axis: pick one sample. Got poles "
+            f"{[tuple(each.shape) for each in poles]} and filters {tuple(filters.shape)}."
+        )
+
+
 def _unpaired(x: Array, axis: int) -> Array:
     """Project on the frequencies that are their own negatives: zero, and Nyquist if it exists."""
     xp, n_points = array_namespace(x), x.shape[axis]
@@ -282,7 +292,8 @@ def _unpaired(x: Array, axis: int) -> Array:
     if n_points % 2:
         return mean
     nyquist = 1 - 2 * (xp.arange(n_points, device=device(x)) % 2)
-    nyquist = xp.reshape(xp.astype(nyquist, x.dtype), (-1, *[1] * (x.ndim - axis - 1)))
+    along_axis = [n_points if each == axis else 1 for each in range(x.ndim)]
+    nyquist = xp.reshape(xp.astype(nyquist, x.dtype), tuple(along_axis))
     return mean + nyquist * xp.mean(nyquist * x, axis=axis, keepdims=True)
 
 

@@ -147,7 +147,8 @@ def kernel_operator(
         gains = xp.astype(_as_real(gains, "gains", check), field.dtype, copy=False)
         gains = _with_batch_axis(gains, "gains", batch, (*transform.n_modes, in_channels))
     pairs = xp.stack([xp.real(filters), xp.imag(filters)], axis=-3)
-    pairs = pairs if per_branch else pairs[:, None, ...]
+    if not per_branch:
+        pairs = pairs[:, None, ...]  # one branch stands for all
     return xp.moveaxis(apply_filters(transform, field, pairs, gains), -1, 1)
 
 
@@ -203,9 +204,9 @@ def _with_batch_axis(x: Array, name: str, batch: int, shape: tuple[int | str, ..
 
 def _check_shape(x: Array, name: str, expected: tuple[int | str, ...]) -> None:
     """Compare with `expected`, in which a name stands for any size."""
-    if x.ndim != len(expected) or any(
-        not isinstance(want, str) and size != want
-        for size, want in zip(x.shape, expected, strict=True)
-    ):
+    fits = x.ndim == len(expected) and all(
+        isinstance(want, str) or size == want for size, want in zip(x.shape, expected, strict=True)
+    )
+    if not fits:
         wanted = ", ".join(map(str, expected))
         raise ValueError(f"`{name}` must have the shape ({wanted}); got {tuple(x.shape)}.")

@@ -2,7 +2,8 @@
 
 No analytic branch is ever formed. Along each axis, a field is multiplied by the real and by the
 imaginary part of the sampled basis. The results, here called parts, hold the same information as
-the branches' complex coefficients, which are their sums and differences.
+the branches' complex coefficients, which are their sums and differences. An axis has two parts,
+or four if it is mirrored: then its "−" branch needs the same two functions reversed.
 """
 
 import math
@@ -65,8 +66,9 @@ class GridTransform:
         """Take the inner products of a real field with the parts of the basis."""
         xp = array_namespace(field)
         parts = _multiply_axes(self.analysis, field, range(len(self.n_modes)))
-        sizes = zip(self.n_modes, parts.shape[1:-1], strict=True)
-        split = [size for n_modes, n_rows in sizes for size in (n_modes, n_rows // n_modes)]
+        split = []
+        for n_modes, n_rows in zip(self.n_modes, parts.shape[1:-1], strict=True):
+            split += [n_modes, n_rows // n_modes]
         return xp.reshape(parts, (parts.shape[0], *split, parts.shape[-1]))
 
     def from_parts(self, parts: Array) -> Array:
@@ -84,9 +86,11 @@ class GridTransform:
         xp = array_namespace(field)
         parts = self.to_parts(field)
         n_dims = len(self.n_modes)
-        order = (*range(2, 2 * n_dims + 1, 2), 0, *range(1, 2 * n_dims, 2), 2 * n_dims + 1)
-        real, negated = xp.unstack(xp.permute_dims(parts, order))
-        branches = [(real, -negated)]
+        mode_axes, part_axes = range(1, 2 * n_dims, 2), range(2, 2 * n_dims + 1, 2)
+        parts = xp.permute_dims(parts, (*part_axes, 0, *mode_axes, parts.ndim - 1))
+        # The first axis has only the "+" branch. An inner product conjugates the basis.
+        with_real, with_imaginary = xp.unstack(parts)
+        branches = [(with_real, -with_imaginary)]
         for _ in range(n_dims - 1):
             branches = [child for parent in branches for child in _split_branch(*parent)]
         real, imaginary = (xp.stack(each, axis=1) for each in zip(*branches, strict=True))
@@ -142,10 +146,13 @@ def _multiply_axes(matrices: Sequence[Array], x: Array, axes: Sequence[int]) -> 
 def _split_branch(real: Array, imaginary: Array) -> list[tuple[Array, Array]]:
     """Resolve the leading axis of parts into the coefficients of its "+" and "−" branches."""
     xp = array_namespace(real)
+    # The values are a + ib. Parts 0 and 1 are their products with Re B and Im B, so their product
+    # with conj(B) is part 0 minus i times part 1.
     a, b = xp.unstack(real), xp.unstack(imaginary)
     plus = (a[0] + b[1], b[0] - a[1])
-    minus = (a[2] + b[3], b[2] - a[3]) if len(a) == 4 else (a[0] - b[1], b[0] + a[1])
-    return [plus, minus]
+    if len(a) == 4:  # the same, with the reversed basis
+        return [plus, (a[2] + b[3], b[2] - a[3])]
+    return [plus, (a[0] - b[1], b[0] + a[1])]  # the product with B itself
 
 
 def _join_branches(
@@ -153,8 +160,12 @@ def _join_branches(
 ) -> tuple[Array, Array]:
     """Apply the transpose of `_split_branch`, putting the parts at `axis`."""
     xp = array_namespace(*plus)
-    (a, b), (c, d) = plus, minus
-    real, imaginary = (
-        ([a, -b, c, -d], [b, a, d, c]) if mirrored else ([a + c, d - b], [b + d, a - c])
-    )
+    plus_real, plus_imag = plus
+    minus_real, minus_imag = minus
+    if mirrored:
+        real = [plus_real, -plus_imag, minus_real, -minus_imag]
+        imaginary = [plus_imag, plus_real, minus_imag, minus_real]
+    else:
+        real = [plus_real + minus_real, minus_imag - plus_imag]
+        imaginary = [plus_imag + minus_imag, plus_real - minus_real]
     return xp.stack(real, axis=axis), xp.stack(imaginary, axis=axis)

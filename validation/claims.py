@@ -72,7 +72,8 @@ def at_most(label: str, value: ArrayLike, limit: ArrayLike) -> Claim:
 def _worst(values: Any, limits: Any) -> tuple[float, float]:
     values, limits = (array.ravel() for array in np.broadcast_arrays(values, limits))
     with np.errstate(all="ignore"):
-        used = np.where(limits > 0, values / limits, np.where(values <= limits, 0, np.inf))
+        used_of_no_limit = np.where(values <= limits, 0, np.inf)
+        used = np.where(limits > 0, values / limits, used_of_no_limit)
     index = np.argmax(used)  # the first NaN, if there is one
     return float(values[index]), float(limits[index])
 

@@ -31,6 +31,7 @@ def best_energy(taylor: Values) -> float:
     rings = np.fft.ifft(taylor[:, None] * radii ** np.arange(n_terms), n_angles, norm="forward")
     heights = (1 - radii**2) * np.mean(abs(rings) ** 2, axis=0)
 
+    # A peak is no lower than its eight neighbors: three along a ring, on each of three rings.
     ridge = np.maximum(heights, np.maximum(np.roll(heights, 1, 1), np.roll(heights, -1, 1)))
     ridge = np.pad(ridge, ((1, 1), (0, 0)))
     is_peak = heights >= np.maximum(ridge[1:-1], np.maximum(ridge[:-2], ridge[2:]))

@@ -39,7 +39,7 @@ def frequencies(n_points: int) -> Values:
 def frequency_signs(n_points: int) -> Values:
     """Give sgn(n), which is 0 at the Nyquist frequency because that is its own negative."""
     frequency = frequencies(n_points)
-    return np.sign(frequency) * (2 * frequency != n_points)
+    return np.where(2 * frequency == n_points, 0, np.sign(frequency))
 
 
 def waves(roots: Values, frequency: Values) -> Values:

@@ -244,6 +244,13 @@ def _poles(values: ArrayLike) -> NDArray[Any]:
     return poles
 
 
+def _one_then_zeros(length: int) -> NDArray[Any]:
+    """Return the constant function 1, as a power series or as divided differences."""
+    values = np.full(length, mpmath.mpc(0), dtype=object)
+    values[0] = mpmath.mpc(1)
+    return values
+
+
 def _kernel_scale(pole: Number) -> Number:
     return mpmath.sqrt(1 - pole.real**2 - pole.imag**2)
 
@@ -251,7 +258,7 @@ def _kernel_scale(pole: Number) -> Number:
 def _taylor_series(poles: ArrayLike, n_terms: int) -> NDArray[Any]:
     if n_terms < 1:
         raise ValueError(f"`n_terms` must be at least 1; got {n_terms}.")
-    product = np.array([mpmath.mpc(m == 0) for m in range(n_terms)])
+    product = _one_then_zeros(n_terms)
     rows = []
     for pole in _poles(poles):
         quotient, conjugate = product.copy(), pole.conjugate()
@@ -279,14 +286,15 @@ def _gram_by_residues(poles: NDArray[Any]) -> Matrix:
     def divide(differences: NDArray[Any], slope: Number) -> NDArray[Any]:
         quotient, previous = differences.copy(), 0
         for i, pole in enumerate(poles):
-            previous = quotient[i] = (quotient[i] - slope * previous) / (1 + slope * pole)
+            quotient[i] = (quotient[i] - slope * previous) / (1 + slope * pole)
+            previous = quotient[i]
         return quotient
 
     # A difference of order n is as large as gap**-n, and all of that cancels.
     gap = min(1 - abs(pole) for pole in poles)
     with mpmath.extradps(int(len(poles) * (1 - mpmath.log10(gap)))):
         gram = mpmath.zeros(len(poles))
-        blaschke = np.array([mpmath.mpc(i == 0) for i in range(len(poles))])
+        blaschke = _one_then_zeros(len(poles))
         for row, pole in enumerate(poles):
             quotient = divide(blaschke, -pole.conjugate())
             integrand = quotient * _kernel_scale(pole)

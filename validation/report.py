@@ -63,7 +63,9 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """Convert to what JSON can hold; a number that is not finite becomes None."""
-        failure = self.failure
+        failure = None
+        if self.failure is not None:
+            failure = {"message": self.failure.message, "code": self.failure.code}
         return {
             "name": self.name,
             "source": self.source,
@@ -81,7 +83,7 @@ class Result:
                 }
                 for claim in self.claims
             ],
-            "failure": failure and {"message": failure.message, "code": failure.code},
+            "failure": failure,
         }
 
 
@@ -185,7 +187,8 @@ def _source(value: Any) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(_source, value))}]"
     if isinstance(value, tuple):
-        return f"({', '.join(map(_source, value))}{',' * (len(value) == 1)})"
+        items = ", ".join(map(_source, value))
+        return f"({items},)" if len(value) == 1 else f"({items})"
     if isinstance(value, dict):
         return "{" + ", ".join(f"{key!r}: {_source(item)}" for key, item in value.items()) + "}"
     if isinstance(value, float | complex) and not np.isfinite(value):

@@ -153,9 +153,14 @@ class _Search:
         check, seconds = self.check, time.perf_counter() - start
         if not self.worst and self.counterexample is None:
             raise ValueError(f"The check {check.name!r} made no claim; yield at least one.")
-        claims = tuple(self.worst.values())
         return Result(
-            check.name, check.source, check.statement, self.n_cases, claims, seconds, self.failure()
+            name=check.name,
+            source=check.source,
+            statement=check.statement,
+            n_cases=self.n_cases,
+            claims=tuple(self.worst.values()),
+            seconds=seconds,
+            failure=self.failure(),
         )
 
     def as_test(self, examples: int, salt: str) -> Any:
@@ -198,9 +203,10 @@ class _Search:
             raise
         except Exception as error:  # a crash on a valid case refutes the code too
             claims, message = [], f"{type(error).__name__}: {error}"
-        self.n_cases += self.counterexample is None
+        if self.counterexample is None:  # later cases only shrink it
+            self.n_cases += 1
         for claim in claims:
-            if claim.used >= self.worst.get(claim.label, claim).used:
+            if claim.label not in self.worst or claim.used >= self.worst[claim.label].used:
                 self.worst[claim.label] = claim
         if message:
             self.counterexample = message, case

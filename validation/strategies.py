@@ -55,10 +55,14 @@ def radii(*, max_nines: float = MAX_NINES) -> st.SearchStrategy[float]:
     def radius(n: int) -> float:
         kind, rest = divmod(n, _N_FRACTIONS)
         fraction = _fraction(rest)
-        moderate = fraction * min(largest, 0.99)
-        near, nearer = (1 - 10 ** -(fraction * nines) for nines in (min(max_nines, 3), max_nines))
-        extreme = largest * (0, 1, 1e-3, 1e-20)[rest % 4]
-        return (moderate, near, nearer, extreme)[kind]
+        if kind == 0:  # moderate
+            return fraction * min(largest, 0.99)
+        if kind == 1:  # near the circle
+            return 1 - 10 ** -(fraction * min(max_nines, 3))
+        if kind == 2:  # nearer still
+            return 1 - 10 ** -(fraction * max_nines)
+        extremes = (0, 1, 1e-3, 1e-20)
+        return largest * extremes[rest % len(extremes)]
 
     return st.integers(0, 4 * _N_FRACTIONS - 1).map(radius)
 

@@ -10,6 +10,7 @@ import numpy as np
 
 import operators
 import tm
+from hardy.arguments import check_choice
 from hardy.arrays import to_numpy
 
 Backend = Literal["numpy", "torch", "torch-cuda", "cupy"]
@@ -38,10 +39,8 @@ class Subject:
 
     def __post_init__(self) -> None:
         """Refuse an unknown or unusable backend before any check blames the mathematics."""
-        if self.precision not in get_args(Precision):
-            raise ValueError(
-                f"Got precision={self.precision!r}; choose from {get_args(Precision)}."
-            )
+        check_choice("precision", self.precision, get_args(Precision))
+        check_choice("backend", self.backend, get_args(Backend))
         self._upload(np.zeros(1))
 
     @property
@@ -72,11 +71,11 @@ class Subject:
         """Call `function` on the backend, and return its result as NumPy doubles."""
         return self.get(function(*self.put(args), **self.put(options)))
 
-    def basis(self, z: Any, poles: Any) -> Any:
+    def basis(self, z: Any, poles: Any) -> np.ndarray:
         """Evaluate the basis under test."""
         return self.call(self.own_basis or tm.basis, z, poles)
 
-    def kernel_operator(self, v: Any, poles: Any, filters: Any, **options: Any) -> Any:
+    def kernel_operator(self, v: Any, poles: Any, filters: Any, **options: Any) -> np.ndarray:
         """Apply the kernel operator under test."""
         function = self.own_kernel_operator or operators.kernel_operator
         return self.call(function, v, poles, filters, **options)
@@ -88,8 +87,6 @@ class Subject:
 
     @cached_property
     def _upload(self) -> Callable[[Any], Any]:
-        if self.backend not in get_args(Backend):
-            raise ValueError(f"Got backend={self.backend!r}; choose from {get_args(Backend)}.")
         if self.backend == "numpy":
             return np.asarray
         if self.backend == "cupy":

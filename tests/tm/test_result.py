@@ -69,7 +69,7 @@ def test_impossible_requests_are_named():
         result.evaluate(1.1)
     with pytest.raises(ValueError, match=r"n_samples.*got 0"):
         result.reconstruct(0)
-    with pytest.raises(ValueError, match="`n_times`.*got 0"):
+    with pytest.raises(ValueError, match=r"`n_times`.*got 0"):
         result.time_frequency(0)
     with pytest.raises(ValueError, match="no values inside the disk"):
         tm.decompose(heartbeats(64), 2, method="damped").evaluate(0)

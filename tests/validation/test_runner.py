@@ -142,8 +142,8 @@ def test_replay_returns_the_claims():
         ({"checks": ["besel"]}, "Try: bessel"),
         ({"checks": []}, "is empty"),
         ({"examples": 0}, "from 1 to"),
-        ({"backend": "jax"}, "choose from"),
-        ({"precision": "float16"}, "choose from"),
+        ({"backend": "jax"}, "choose one of"),
+        ({"precision": "float16"}, "choose one of"),
         ({"checks": ["projection"], "basis": own_basis}, "would not call your basis"),
     ],
 )

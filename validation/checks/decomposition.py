@@ -24,7 +24,8 @@ def _close_peaks(draw: st.DrawFn, n_samples: int) -> Values:
     centers = draw(strategies.poles(min_modes=2, max_modes=4, max_nines=1.3))
     weights = 1 + draw(strategies.fields(centers.shape)) / 1000
     scales = np.sqrt(1 - abs(centers) ** 2)
-    return (weights * scales @ (1 / (1 - np.outer(centers.conj(), literal.circle(n_samples))))).real
+    kernels = 1 / (1 - np.outer(centers.conj(), literal.circle(n_samples)))
+    return (weights * scales @ kernels).real
 
 
 def _signals(n_samples: int) -> st.SearchStrategy[Values]:
@@ -90,10 +91,12 @@ def expected_energy(subject: Subject, x: Values, n_modes: int) -> Iterator[Claim
     total = np.hypot(norm(run.coefficients), norm(run.remainders[-1]))
     yield equal("E |f|^2 = sum E |c_k|^2 + E |f_(n+1)|^2", total, norm(taylor), run.error)
 
+    if not len(run.poles):  # the signals are zero
+        return
     nodes, weights = rational_rule(run.poles, degree=taylor.shape[-1])
     f = g = taylor @ np.vander(nodes, taylor.shape[-1], increasing=True).T
     tolerance = run.error + tolerances.on_circle(subject, run.poles) * norm(taylor)
-    for k, function in enumerate(subject.basis(nodes, run.poles) if len(run.poles) else ()):
+    for k, function in enumerate(subject.basis(nodes, run.poles)):
         reported, dual = run.coefficients[:, k], function.conj() * weights
         yield equal("E |<f_k, e_a>|^2", norm(run.expected[:, k]), norm(reported), tolerance)
         yield equal("E |<g_k, B_k>|^2", norm(g @ dual), norm(reported), tolerance)

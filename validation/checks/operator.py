@@ -162,7 +162,9 @@ def network_operator(
     actual = subject.kernel_operator(
         v, poles, filters, gains=gains, conjugate_poles=conjugate_poles, per_branch=per_branch
     )
-    for i, gated in enumerate(filters * (gains[:, None] if per_branch else gains)[..., None, :]):
+    if per_branch:
+        gains = gains[:, None]
+    for i, gated in enumerate(filters * gains[..., None, :]):
         own_poles, own_v = [a[i] for a in poles], v[i : i + 1]
         axes = reference.rounded_axes(own_poles, grid)
         expected = literal.branch_average(own_v, axes, gated, conjugate_poles=conjugate_poles)
@@ -227,7 +229,7 @@ def sharp_bound(subject: Subject, grid: Grid) -> Iterator[Claim]:
     factors = []
     for n in grid:  # 2 Re z / (sqrt(2) - z), cut to the grid
         frequency = literal.frequencies(n)
-        spectrum = 0.5 ** (abs(frequency) / 2) * (frequency != 0)
+        spectrum = np.where(frequency == 0, 0, 0.5 ** (abs(frequency) / 2))
         factors.append(literal.fourier_sum(spectrum, [frequency], [n]).real)
     v = reduce(np.multiply.outer, factors)[None, None]
     actual = norm(subject.kernel_operator(v, poles, filters))
