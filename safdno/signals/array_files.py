@@ -1,104 +1,164 @@
-"""Read NumPy and MATLAB files."""
+"""Read a signal from the arrays of an NPY, NPZ or MAT file."""
 
-import zipfile
-from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from hardy.files import read_npy_header
-from safdno.signals.arrays import signal_from_array, signal_from_variables
-from safdno.signals.matlab_check import check_mat5
-from safdno.signals.signal import ContentError, ReadOptions, Signal, check_size
+from safdno.signals.read_options import (
+    MAX_CHANNELS,
+    ContentError,
+    Layout,
+    ReadOptions,
+    check_size,
+    find_name,
+    select_channels,
+)
+from safdno.signals.sampling import Times, with_times
+from safdno.signals.signal import Signal, TimeAxis
+from safdno.signals.time_names import is_ramp, names_time, words
+from safdno_io.arrays import StoredArray
+from safdno_io.containers import open_container
+from safdno_io.numpy_files import UNNAMED
 
-_MATLAB_NUMBERS = {"double", "single", "logical"}
-_MATLAB_NUMBERS |= {f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
+_RATE_NAMES = {"fs", "sr", "rate", "srate", "sfreq", "samplerate", "samplingrate"}
+_RATE_NAMES |= {"samplingfrequency", "fsample"}
+_COLORS = ("red", "green", "blue", "alpha")
 
-
-def read_npy(path: Path, options: ReadOptions) -> Signal:
-    """Read one array, mapping the file instead of copying it."""
-    with path.open("rb") as file:
-        shape, _, dtype = read_npy_header(file)
-    check_size(shape)
-    if dtype.hasobject:
-        raise ContentError("it holds pickled Python objects, which are never loaded. Save numbers.")
-    return signal_from_array(np.asarray(np.load(path, mmap_mode="r")), options)
-
-
-def read_npz(path: Path, options: ReadOptions) -> Signal:
-    """Read the numeric arrays of a ``numpy.savez`` archive."""
-    with zipfile.ZipFile(path) as archive:
-        shapes = {}
-        for member in archive.namelist():
-            with archive.open(member) as file:
-                shape, _, dtype = read_npy_header(file)
-            if dtype.kind in "biufc":
-                shapes[member.removesuffix(".npy")] = shape
-
-        def load(name: str) -> np.ndarray:
-            with archive.open(f"{name}.npy") as file:
-                return np.lib.format.read_array(file, allow_pickle=False)
-
-        return signal_from_variables(shapes, load, options)
+Variables = dict[str, StoredArray]
 
 
-def read_mat(path: Path, options: ReadOptions) -> Signal:
-    """Read a MATLAB file of any version; fields of a struct are named ``struct.field``."""
-    import scipy.io
+def read_arrays(path: Path, options: ReadOptions) -> Signal:
+    """Read one array, or vectors of one length. Fields of a struct are named ``struct.field``."""
+    stored = open_container(path).arrays
+    variables = {
+        key.replace("/", "."): array
+        for key, array in stored.items()
+        if array.dtype.kind in "biufc" and array.size
+    }
+    arrays = [name for name, array in variables.items() if array.size > 1]
+    if not arrays:
+        raise ContentError("it holds no array of numbers.")
+    if list(stored) == [UNNAMED]:
+        return signal_from_array(_load(stored[UNNAMED]), options)
 
-    with path.open("rb") as file:
-        version = scipy.io.matlab.matfile_version(file)[0]
-        if version == 2:
-            return _read_hdf5_mat(path, options)
-        declared = scipy.io.whosmat(file)
-        for _, shape, _ in declared:
-            check_size(shape)
-        if version == 1:
-            check_mat5(file)
-        wanted = [
-            name
-            for name, shape, kind in declared
-            if kind in _MATLAB_NUMBERS or (kind == "struct" and shape == (1, 1))
-        ]
-        contents = scipy.io.loadmat(file, variable_names=wanted)
-    arrays = dict(_numeric_fields({name: contents[name] for name in wanted}, ""))
-    shapes = {name: array.shape for name, array in arrays.items()}
-    return signal_from_variables(shapes, arrays.__getitem__, options)
+    clocks = [name for name in arrays if _is_vector(variables[name]) and _names_clock(name)]
+    if options.time_column is not None and not options.ignores_time:
+        clocks = [arrays[find_name(arrays, options.time_column, "variable")]]
+    if options.variable is None:
+        chosen = [name for name in arrays if name not in clocks] or arrays
+    else:
+        chosen = [arrays[find_name(arrays, options.variable.replace("/", "."), "variable")]]
+    clocks = [name for name in clocks if name not in chosen]
+    if len(chosen) == 1 and not _is_vector(variables[chosen[0]]):
+        matrix_options = replace(options, time_column="none") if clocks else options
+        signal = signal_from_array(_load(variables[chosen[0]]), matrix_options)
+    else:
+        chosen = [chosen[index] for index in select_channels(chosen, options.columns)]
+        signal = _signal_from_vectors({name: variables[name] for name in chosen})
+    if signal.is_image or signal.sampling_rate is not None:
+        return signal
+
+    for name in clocks:
+        if variables[name].size == signal.samples.shape[-1] and not options.ignores_time:
+            return with_times(signal, _times(_load(variables[name]), name), options)
+    for name, array in variables.items():
+        if array.size == 1 and "".join(words(_field(name))) in _RATE_NAMES:
+            rate = float(_load(array).real.item())
+            if not 0 < rate < np.inf:
+                raise ContentError(f"its sampling rate {name!r} is {rate}, not a positive number.")
+            signal = replace(signal, time=TimeAxis(rate, "s"))
+            return signal.with_note(f"The sampling rate is taken from {name!r}.")
+    return signal
 
 
-def _numeric_fields(fields: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, np.ndarray]]:
-    for name, value in fields.items():
-        if not isinstance(value, np.ndarray):
-            continue
-        if value.dtype.names and value.size == 1:
-            members = {field: value[field].item() for field in value.dtype.names}
-            yield from _numeric_fields(members, f"{prefix}{name}.")
-        elif value.dtype.kind in "biufc":
-            yield prefix + name, value
+def signal_from_array(array: np.ndarray, options: ReadOptions) -> Signal:
+    """Find the time axis of an array, or that it is an image, and select its channels."""
+    array = np.squeeze(array)
+    if array.ndim == 1 and options.layout != "image":
+        return _selected(Signal(array[None], ("1",)), options)
+    if array.ndim == 3 and array.shape[-1] in (3, 4) and options.layout in ("auto", "image"):
+        colors = _selected(Signal(np.moveaxis(array, -1, 0), _COLORS[: array.shape[-1]]), options)
+        return colors.with_note(f"The {array.shape} array is taken as a color image.")
+    if array.ndim != 2:
+        raise ContentError(
+            f"its array has the shape {array.shape}. Signals have one or two axes, and an image "
+            "has two, or a third of 3 or 4 colors; pass other arrays to tm.decompose in Python."
+        )
+    layout = _guess_layout(array.shape) if options.layout == "auto" else options.layout
+    if layout == "image":
+        signal = _selected(Signal(array[None], ("1",)), options)
+    else:
+        signal = _signal_from_rows(array.T if layout == "columns" else array, options)
+    if options.layout != "auto":
+        return signal
+    reading = "an image" if layout == "image" else f"signals in {layout}"
+    return signal.with_note(
+        f"The {array.shape} array is taken as {reading}; `layout` changes that."
+    )
 
 
-def _read_hdf5_mat(path: Path, options: ReadOptions) -> Signal:
-    import h5py
+def _guess_layout(shape: tuple[int, ...]) -> Layout:
+    shorter, longer = sorted(shape)
+    if longer >= 4 * shorter:
+        return "columns" if shape[0] == longer else "rows"
+    if shorter >= 32 and longer <= 2.5 * shorter:
+        return "image"
+    raise ContentError(
+        f'its {shape} array may be an image or signals along either axis. Pass `layout="columns"` '
+        '(each column is a signal), `layout="rows"` or `layout="image"`.'
+    )
 
-    datasets = {}
 
-    def collect(name: str, item: Any) -> None:
-        if name.startswith("#") or not isinstance(item, h5py.Dataset):
-            return
-        if item.external or item.is_virtual:  # MATLAB writes neither; they read other files
-            raise ContentError(f"its variable {name!r} is stored in another file.")
-        kind = item.attrs.get("MATLAB_class", b"double")
-        kind = kind.decode() if isinstance(kind, bytes) else kind
-        is_numeric = item.dtype.kind in "biufc" or item.dtype.names == ("real", "imag")
-        if is_numeric and kind in _MATLAB_NUMBERS and "MATLAB_empty" not in item.attrs:
-            datasets[name.replace("/", ".")] = item
+def _signal_from_rows(rows: np.ndarray, options: ReadOptions) -> Signal:
+    if len(rows) > MAX_CHANNELS:
+        raise ContentError(f"it would give {len(rows):,} signals; the limit is {MAX_CHANNELS:,}.")
+    names = tuple(str(number + 1) for number in range(len(rows)))
+    if options.time_column is not None and not options.ignores_time:
+        time = find_name(names, options.time_column)
+    elif options.time_column is None and np.isrealobj(rows) and is_ramp(rows[0, :1000]):
+        time = 0
+    else:
+        return _selected(Signal(rows, names), options)
+    others = rows[1:] if time == 0 else np.delete(rows, time, axis=0)
+    signal = _selected(Signal(others, names[:time] + names[time + 1 :]), options)
+    return with_times(signal, _times(rows[time], names[time]), options)
 
-    def load(name: str) -> np.ndarray:
-        values = np.asarray(datasets[name][()]).T  # MATLAB stores its axes in reverse
-        return values["real"] + 1j * values["imag"] if values.dtype.names else values
 
-    with h5py.File(path, "r") as file:
-        file.visititems(collect)
-        shapes = {name: dataset.shape[::-1] for name, dataset in datasets.items()}
-        return signal_from_variables(shapes, load, options)
+def _signal_from_vectors(vectors: Variables) -> Signal:
+    lengths = [array.size for array in vectors.values()]
+    if len(set(lengths)) > 1 or not all(map(_is_vector, vectors.values())):
+        found = ", ".join(f"{name!r} {vectors[name].shape}" for name in list(vectors)[:16])
+        raise ContentError(f"it holds several arrays: {found}. Choose one with `variable`.")
+    check_size([sum(lengths)])
+    rows = [_load(array).ravel() for array in vectors.values()]
+    return Signal(rows[0][None] if len(rows) == 1 else np.stack(rows), tuple(vectors))
+
+
+def _selected(signal: Signal, options: ReadOptions) -> Signal:
+    if not options.columns:
+        return signal
+    channels = select_channels(signal.names, options.columns)
+    return Signal(signal.samples[channels], tuple(signal.names[index] for index in channels))
+
+
+def _load(array: StoredArray) -> np.ndarray:
+    check_size(array.shape)
+    return array.load()
+
+
+def _times(values: np.ndarray, name: str) -> Times:
+    numbers = np.asarray(values.real, float).ravel()
+    return Times([numbers], repr(name), _field(name), lambda row: f"sample {row + 1}")
+
+
+def _is_vector(array: StoredArray) -> bool:
+    return array.size in array.shape
+
+
+def _field(name: str) -> str:
+    return name.rpartition(".")[2]
+
+
+def _names_clock(name: str) -> bool:
+    return names_time(_field(name)) or _field(name) in ("t", "tm")

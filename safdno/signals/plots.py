@@ -5,7 +5,7 @@ from zero. Of many channels, the first few are drawn; of a complex signal, the r
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -16,8 +16,8 @@ from matplotlib.ticker import MaxNLocator
 
 import hardy
 from hardy.arrays import Array, to_numpy
-from safdno.signals.signal import TimeAxis
-from safdno.signals.summary import count_terms
+from safdno.signals.signal import Signal, TimeAxis
+from safdno.signals.summary import Result, count_terms
 from safdno_io.figures import draw_poles, label, new_figure
 from tm import Decomposition, ProductDecomposition, Recording
 
@@ -25,6 +25,23 @@ _MOST_ROWS, _MOST_COLUMNS, _MOST_MODES = 12, 3, 10
 _PIXELS = 2000
 _FAINTEST = 1e-4
 _MOST_COMPONENT_VALUES = 2**25
+
+
+def all_figures(signal: Signal, result: Result) -> Iterator[tuple[str, Figure]]:
+    """Yield each picture that applies to `result`, with its name."""
+    x, names, time = signal.samples, signal.names, signal.time
+    if isinstance(result, ProductDecomposition):
+        yield "reconstruction", image(x, result)
+    else:
+        yield "reconstruction", reconstruction(x, result, names=names, time=time)
+        yield "components", components(result, names=names, time=time)
+    if isinstance(result, Recording):
+        yield "errors", window_errors(result, names=names, time=time)
+    else:
+        yield "poles", poles(result, names=names)
+        yield "errors", errors(x, result, names=names)
+    if isinstance(result, Decomposition):
+        yield "time-frequency", time_frequency(result, names=names, time=time)
 
 
 def reconstruction(

@@ -1,30 +1,24 @@
 """Read a signal from any supported file."""
 
 import os
-from collections.abc import Callable, Sequence
+import pkgutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal, get_args
 
 from hardy.arguments import check_sampling_rate
-from safdno.signals.array_files import read_mat, read_npy, read_npz
-from safdno.signals.recorder_files import read_edf, read_wav, read_wfdb
-from safdno.signals.signal import ContentError, Layout, ReadOptions, Signal, TimeAxis
-from safdno.signals.tables import read_table
+from safdno.signals.read_options import ContentError, Layout, ReadOptions
+from safdno.signals.signal import Signal, TimeAxis
 
-_READERS: dict[str, Callable[[Path, ReadOptions], Signal]] = {
-    ".csv": read_table,
-    ".tsv": read_table,
-    ".tab": read_table,
-    ".txt": read_table,
-    ".wav": read_wav,
-    ".npy": read_npy,
-    ".npz": read_npz,
-    ".mat": read_mat,
-    ".edf": read_edf,
-    ".bdf": read_edf,
-    ".hea": read_wfdb,
-    ".dat": read_wfdb,
+# Each is imported only when it is needed, since pandas in particular is slow to import.
+_READERS = {
+    **dict.fromkeys([".csv", ".tsv", ".tab", ".txt"], "table_files:read_table"),
+    **dict.fromkeys([".npy", ".npz", ".mat"], "array_files:read_arrays"),
+    **dict.fromkeys([".edf", ".bdf"], "recorder_files:read_edf"),
+    **dict.fromkeys([".hea", ".dat"], "recorder_files:read_wfdb"),
+    ".wav": "recorder_files:read_wav",
 }
 
 
@@ -81,11 +75,11 @@ def read_signal(
     """
     path = Path(path)
     if layout not in get_args(Layout):
-        raise ValueError(f"Got {layout=}; choose from {get_args(Layout)}.")
+        raise ValueError(f"`layout` is {layout!r}; choose from {get_args(Layout)}.")
     if decimal not in (None, ".", ","):
-        raise ValueError(f"Got {decimal=}; choose '.' or ','.")
+        raise ValueError(f"`decimal` is {decimal!r}; choose '.' or ','.")
     if skip_lines < 0:
-        raise ValueError(f"Got {skip_lines=}; it cannot be negative.")
+        raise ValueError(f"`skip_lines` is {skip_lines}; it cannot be negative.")
     if sampling_rate is not None:
         check_sampling_rate(sampling_rate)
     if not path.exists() and path.with_name(f"{path.name}.hea").is_file():
@@ -111,19 +105,26 @@ def read_signal(
         skip_lines=skip_lines,
         keep_gaps=keep_gaps,
     )
+    read = pkgutil.resolve_name(f"safdno.signals.{reader}")
+    with _naming(path):
+        signal: Signal = read(path, options)
+        if not signal.samples.size:
+            raise ContentError("it holds no samples.")
+    time = signal.time if sampling_rate is None else TimeAxis(sampling_rate, "s")
+    return replace(signal, time=time, file=str(path))
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    """Turn a reader's failure into one ValueError that names the file."""
     try:
-        signal = reader(path, options)
+        yield
     except (ImportError, PermissionError):
         raise
     except ContentError as error:
         raise ValueError(f"Cannot read {path}: {error}") from None
     except Exception as error:  # on a damaged file, the formats' libraries raise any type
+        if isinstance(error, ValueError) and str(path) in str(error):
+            raise
         cause = f"{type(error).__name__}: {str(error)[:200]}"
-        if reader is read_table and isinstance(error, UnicodeError):
-            cause = "wrong encoding: save it as UTF-8, or pass --encoding, such as cp1252 or utf-16"
         raise ValueError(f"Cannot read {path} as a {path.suffix} file ({cause}).") from error
-    if not signal.samples.size:
-        raise ValueError(f"Cannot read {path}: it holds no samples.")
-    if sampling_rate is not None:
-        signal = replace(signal, time=TimeAxis(sampling_rate, "s"))
-    return signal

@@ -8,14 +8,8 @@ from types import ModuleType
 
 import numpy as np
 
-from safdno.signals.signal import (
-    ContentError,
-    ReadOptions,
-    Signal,
-    TimeAxis,
-    check_size,
-    select_channels,
-)
+from safdno.signals.read_options import ContentError, ReadOptions, check_size, select_channels
+from safdno.signals.signal import Signal, TimeAxis
 
 _BLOCK_SAMPLES = 2**20
 
@@ -107,7 +101,7 @@ def _common_time(names: Sequence[str], rates: Sequence[float]) -> TimeAxis:
         raise ContentError("it holds no signal.")
     if len(set(rates)) > 1:
         found = ", ".join(f"{name!r} {rate:g} Hz" for name, rate in zip(names, rates, strict=True))
-        raise ContentError(f"its channels differ in rate ({found}). Choose some with --column.")
+        raise ContentError(f"its channels differ in rate ({found}). Choose some with `columns`.")
     if not 0 < rates[0] < np.inf:
         raise ContentError(f"it gives a sampling rate of {rates[0]}.")
     return TimeAxis(float(rates[0]), "s")

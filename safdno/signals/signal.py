@@ -1,21 +1,12 @@
 """A signal as read from a file: named channels on one evenly spaced time axis."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
 
-MAX_SAMPLES = 2**29  # over all channels; a week of two-lead ECG at 360 Hz has 435 million
-MAX_CHANNELS = 2**14
-
-Layout = Literal["auto", "columns", "rows", "image"]
 TimeUnit = Literal["sample", "s", "min", "h", "day", "year"]
-
-
-class ContentError(ValueError):
-    """What is wrong with a file, worded to follow "Cannot read FILE: "."""
 
 
 @dataclass(frozen=True)
@@ -60,12 +51,15 @@ class Signal:
         Counts samples if the file gives no rate.
     notes : tuple of str
         What the reader decided for itself, such as which column is time.
+    file : str
+        Where the samples were read.
     """
 
     samples: np.ndarray
     names: tuple[str, ...]
     time: TimeAxis = TimeAxis()
     notes: tuple[str, ...] = ()
+    file: str = ""
 
     @property
     def is_image(self) -> bool:
@@ -79,82 +73,27 @@ class Signal:
 
     def between(self, start: float | None = None, stop: float | None = None) -> Self:
         """Return the part from time `start` up to, but without, time `stop`."""
+        if start is None and stop is None:
+            return self
         if self.is_image:
-            raise ValueError("An image has no time range; leave out --start and --stop.")
+            raise ValueError("An image has no time range; leave out `start` and `stop`.")
         n_samples = self.samples.shape[-1]
         first = 0 if start is None else self._index_at(start)
         end = n_samples if stop is None else self._index_at(stop)
         if first >= end:
             begins, ends = self.time.times(np.array([0, n_samples]))
             raise ValueError(
-                f"No sample lies between --start and --stop: the signal runs from "
+                f"No sample lies between `start` and `stop`: the signal runs from "
                 f"{begins:.10g} to {ends:.10g} (unit: {self.time.unit})."
             )
         return replace(self, samples=self.samples[:, first:end], time=self.time.from_sample(first))
 
+    def with_note(self, note: str) -> Self:
+        """Return the signal with one more of its `notes`."""
+        return replace(self, notes=(*self.notes, note))
+
     def _index_at(self, time: float) -> int:
         if math.isnan(time):
-            raise ValueError("--start and --stop must be numbers, not NaN.")
+            raise ValueError("`start` and `stop` must be numbers, not NaN.")
         position = (time - self.time.start) * self.time.rate - 1e-6
         return math.ceil(min(max(position, 0), self.samples.shape[-1]))
-
-
-@dataclass(frozen=True, kw_only=True)
-class ReadOptions:
-    """How to read a file; `read_signal` describes the fields."""
-
-    columns: Sequence[str] = ()
-    variable: str | None = None
-    layout: Layout = "auto"
-    time_column: str | None = None
-    decimal: Literal[".", ","] | None = None
-    encoding: str = "utf-8-sig"
-    skip_lines: int = 0
-    keep_gaps: bool = False
-
-    @property
-    def ignores_time(self) -> bool:
-        """Whether the rows count as evenly spaced, whatever their times."""
-        return self.time_column is not None and self.time_column.casefold() == "none"
-
-
-def check_size(shape: Sequence[int]) -> None:
-    """Refuse an array that is too large, before it is read."""
-    n_values = math.prod(int(length) for length in shape)
-    if n_values > MAX_SAMPLES:
-        raise ContentError(
-            f"it holds or declares {n_values:,} samples, and the limit is {MAX_SAMPLES:,}. "
-            "Split it into shorter files."
-        )
-
-
-def listing(names: Sequence[str]) -> str:
-    """Quote the first few names for a message."""
-    shown = ", ".join(repr(name[:40]) for name in names[:16])
-    return shown + (f" and {len(names) - 16} more" if len(names) > 16 else "")
-
-
-def find_name(names: Sequence[str], wanted: str, kind: str = "column") -> int:
-    """Find a name as typed, then in any letter case, then as a position that counts from 1."""
-    wanted = wanted.strip()
-    matches = [index for index, name in enumerate(names) if name == wanted] or [
-        index for index, name in enumerate(names) if name.casefold() == wanted.casefold()
-    ]
-    if len(matches) > 1:
-        positions = " or ".join(str(index + 1) for index in matches)
-        raise ContentError(f"several {kind}s are named {wanted!r}; give the position, {positions}.")
-    if matches:
-        return matches[0]
-    if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
-        return int(wanted) - 1
-    raise ContentError(
-        f"there is no {kind} {wanted!r}. Choose from {listing(names)}, or give a position "
-        f"from 1 to {len(names)}."
-    )
-
-
-def select_channels(names: Sequence[str], wanted: Sequence[str]) -> list[int]:
-    """Return the positions of the wanted channels; all of them if none is named."""
-    if not wanted:
-        return list(range(len(names)))
-    return list(dict.fromkeys(find_name(names, name) for name in wanted))

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 import tm
 from safdno.cli import main
-from safdno.signals import TimeAxis, plots, writing
+from safdno.signals import TimeAxis, analyze, output_folder, plots, read_signal, write_results
 
 T = 2 * np.pi * np.arange(240) / 240
 PULSES = np.stack([(1 / (1 - 0.9 * np.exp(1j * (k * T - 2)))).real for k in (2, 3)])
@@ -95,6 +95,27 @@ def test_missing_values_are_counted_and_filled_only_on_request(run):
     assert (summary["n_missing"], summary["relative_error"]) == (3, pytest.approx(expected))
 
 
+def test_python_gives_what_the_command_gives(run, tmp_path, blank_pictures):
+    pd.read_csv("leads.csv").drop([50, 51]).to_csv("leads.csv", index=False)
+    printed = run("leads.csv --modes 2 --fill --out command")
+    analysis = analyze(read_signal("leads.csv", keep_gaps=True), 2, keep_gaps=True)
+    assert json.loads(json.dumps(write_results(analysis, "script"))) == printed
+    for path in tmp_path.glob("command/*.[cj]s*"):
+        assert path.read_bytes() == (tmp_path / "script" / path.name).read_bytes()
+    with pytest.raises(FileExistsError, match="not empty"):
+        write_results(analysis, "script")
+
+
+def test_messages_name_keywords_in_python_and_flags_in_the_command(run):
+    np.save("a.npy", PULSES)
+    assert "`layout` changes" in analyze(read_signal("a.npy"), 2).summary["notes"][0]
+    assert "--layout changes" in run("a.npy --modes 2")["notes"][0]
+    np.save("a.npy", PULSES[:, :3])
+    with pytest.raises(ValueError, match='`layout="rows"`'):
+        read_signal("a.npy")
+    assert "--layout rows" in run("a.npy")
+
+
 def test_a_gap_in_time_names_the_row(run):
     pd.read_csv("leads.csv").drop([50, 51]).to_csv("leads.csv", index=False)
     assert "row 52" in run("leads.csv --modes 2")
@@ -102,8 +123,8 @@ def test_a_gap_in_time_names_the_row(run):
 
 
 def test_a_long_file_is_windowed_and_its_long_gaps_stay_missing(run, monkeypatch, blank_pictures):
-    monkeypatch.setattr("safdno.commands.decompose.LONGEST_IN_ONE_PIECE", 5000)
-    monkeypatch.setattr(writing, "MAX_TABLE_CELLS", 20_000)
+    monkeypatch.setattr("safdno.signals.analysis.LONGEST_IN_ONE_PIECE", 5000)
+    monkeypatch.setattr(output_folder, "MAX_TABLE_CELLS", 20_000)
     x = np.tile(PULSES[0], 40)
     x[100:103] = x[5000:6000] = np.nan
     np.save("long.npy", x)
@@ -182,8 +203,9 @@ def test_a_failure_while_writing_leaves_nothing(run, tmp_path, monkeypatch, fail
 
 
 def test_the_command_loads_no_slow_library():
+    np.save("leads.npy", PULSES)
     code = (
-        "import sys; from safdno.cli import main; main(['decompose', 'leads.csv', '--modes', '2']);"
+        "import sys; from safdno.cli import main; main(['decompose', 'leads.npy', '--modes', '2']);"
         "print({'torch', 'matplotlib', 'pandas', 'joblib', 'scipy.signal'} & set(sys.modules))"
     )
     output = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout

@@ -116,7 +116,9 @@ def test_files_that_declare_huge_arrays_are_refused_unread(tmp_path):
         file.create_dataset("x", (10**6, 10**6), float, chunks=(8, 8))
     (tmp_path / "a.csv").write_text("time,x\n0,1\n1,2\n2,1\n3,5\n1e12,1\n")
     for path in tmp_path.iterdir():
-        with pytest.raises(ValueError, match="the limit is"):
+        with pytest.raises(
+            ValueError, match=r"the limit is|needs 8,000,000,000,128|the declared shape"
+        ):
             read_signal(path, keep_gaps=True)
 
 
@@ -145,10 +147,10 @@ def test_the_shape_tells_the_layout(tmp_path, shape, layout, expected):
 
 def test_doubtful_shapes_and_variables_ask_for_a_choice(tmp_path):
     np.save(tmp_path / "a.npy", np.ones((20, 12)))
-    with pytest.raises(ValueError, match="--layout"):
+    with pytest.raises(ValueError, match="`layout="):
         read_signal(tmp_path / "a.npy")
     scipy.io.savemat(tmp_path / "a.mat", {"x": COUNTS, "y": COUNTS[0, :50]})
-    with pytest.raises(ValueError, match="--variable"):
+    with pytest.raises(ValueError, match="`variable`"):
         read_signal(tmp_path / "a.mat")
     assert read_signal(tmp_path / "a.mat", variable="y").samples.shape == (1, 50)
 
@@ -168,7 +170,7 @@ def test_edf_channels_at_different_rates_are_chosen_by_name(tmp_path):
     edfio = pytest.importorskip("edfio")
     traces = [edfio.EdfSignal(np.sin(np.arange(rate)), rate, label=f"r{rate}") for rate in (50, 9)]
     edfio.Edf(traces).write(tmp_path / "a.edf")
-    with pytest.raises(ValueError, match=r"'r50' 50 Hz, 'r9' 9 Hz.*--column"):
+    with pytest.raises(ValueError, match=r"'r50' 50 Hz, 'r9' 9 Hz.*`columns`"):
         read_signal(tmp_path / "a.edf")
     assert read_signal(tmp_path / "a.edf", columns="r9").sampling_rate == 9
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from safdno.signals import TimeAxis, read_signal, tables
+from safdno.signals import TimeAxis, read_signal, table_body, table_files
 
 VALUES = np.round(np.random.default_rng(0).normal(scale=(3000, 1), size=(40, 2)), 2)
 ROWS = [f"{n / 250:.3f},{flow:.2f},{level:.2f}" for n, (flow, level) in enumerate(VALUES)]
@@ -54,6 +54,10 @@ SAME_TABLE = {
         f"{n - 1 if n else ''},{line}\n" for n, line in enumerate(CLEAN.splitlines())
     ),
     "remarks": "time,flow,level,remark\n" + "".join(f'{row},"ok, fine"\n' for row in ROWS),
+    "comment in the body": CLEAN.replace(ROWS[9], f'# paused, 1, 2, 3, "4\n{ROWS[9]}'),
+    "line break in a remark": CLEAN.replace("level", "level,remark").replace(
+        ROWS[9], f'{ROWS[9]},"a\n\nb"'
+    ),
     "newest first": "\n".join(["time,flow,level", *ROWS[::-1]]),
     "accounting": "time,flow,level\n"
     + "".join(
@@ -92,6 +96,10 @@ def test_every_way_of_saving_gives_the_same_signal(read, form):
             "day",
         ),
         ("time", moments("%Y-%m-%d %H:%M:%S.%f", milliseconds=4), 250, "s"),
+        ("when", moments("%d/%m/%Y %H:%M +01:00", hours=1), 24, "day"),
+        ("when", moments("%b %d", start="2024-02-10", days=1), 1, "day"),
+        ("time", [f"{hour}:00:00" for hour in range(40)], 24, "day"),
+        ("year,month", [f"{2000 + n // 12},{n % 12 + 1}" for n in range(60)], 12, "year"),
         ("index", range(40), 1, "sample"),
     ],
 )
@@ -144,11 +152,14 @@ def test_bare_tables(read, text, expected):
         (CLEAN + "Total,5,6\n", "row 42 is a summary"),
         (CLEAN.replace(ROWS[0], "0,about 5,1"), "row 2, column 'flow' holds 'about 5'"),
         (CLEAN.replace(ROWS[30], "0.12,inf,1"), "row 32, column 'flow' holds 'inf'"),
-        (CLEAN.replace(ROWS[30], "0.12,1,234.5,1"), "row 32 has 4 cells"),
+        (CLEAN.replace(ROWS[30], "0.12,1,234.5,1"), "row 32 has more cells"),
         (CLEAN.replace(ROWS[30], ROWS[29]), "repeats.* row 32"),
         ("site,x\na,1\nb,3\nc,2\nTotal,6\n", "row 5 is a summary"),
+        (timed("date", moments("%Y-%m-%d", days=1)) + "Total,9\n", "row 42 is a summary"),
+        ('x,note\n1,"a\n3,b\n2,"c\n5,d\n4,e\n', "line 2 has a stray quote"),
+        (timed("timestamp", 45352 + np.arange(40) / 144), "seconds or a spreadsheet's days"),
         ("x\n1\n2\n\n4\n3\n", "row 4 is empty"),
-        ("a;b\n1,234;5\n2,345;3\n7;4\n", "--decimal"),
+        ("a;b\n1,234;5\n2,345;3\n7;4\n", "`decimal="),
         (timed("date", moments("%m/%d/%Y", 10, days=1)), "day first or month first"),
         (timed("time", np.arange(40) ** 1.2), "unevenly|gap"),
     ],
@@ -161,7 +172,7 @@ def test_ambiguous_or_faulty_tables_name_the_cause(read, text, cause):
 @pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
 def test_another_encoding_must_be_named(read, encoding):
     text = CLEAN.replace("level", "°C")
-    with pytest.raises(ValueError, match="--encoding"):
+    with pytest.raises(ValueError, match="`encoding`"):
         read(text, encoding)
     assert read(text, encoding, encoding=encoding).names == ("flow", "°C")
 
@@ -176,8 +187,8 @@ def test_columns_are_chosen_by_name_in_any_case_or_by_position(read):
 
 
 def test_rows_are_counted_across_blocks(read, monkeypatch):
-    monkeypatch.setattr(tables, "_HEAD_CHARACTERS", 100)
-    monkeypatch.setattr(tables, "_BLOCK_CHARACTERS", 70)
+    monkeypatch.setattr(table_files, "_HEAD_CHARACTERS", 100)
+    monkeypatch.setattr(table_body, "_BLOCK_ROWS", 3)
     for form in ("clean", "decimal commas", "empty rows", "remarks"):
         np.testing.assert_array_equal(read(SAME_TABLE[form]).samples, VALUES.T)
     with pytest.raises(ValueError, match=r"gap.* row 38\b"):

@@ -5,16 +5,19 @@ import re
 import statistics
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Literal
+from functools import cached_property
+from typing import Literal, NamedTuple
 
-from safdno.signals.cells import find_decimal_mark, is_missing, is_number, is_stamp
-from safdno.signals.signal import ContentError
-from safdno.signals.timing import names_time
+import numpy as np
+
+from safdno.signals.cell_dates import are_stamps, looks_like_stamp
+from safdno.signals.cell_numbers import find_decimal_mark, is_missing, is_number, parse_number
+from safdno.signals.read_options import ContentError
+from safdno.signals.time_names import names_time
 
 Kind = Literal["number", "stamp", "text", "empty"]
-Row = tuple[int, list[str]]  # the number of its last line, and its cells
 
-_COMMENT = re.compile(r"\s*(#(?!N/A|[A-Za-z/0]+[!?])|```)")
+COMMENT = re.compile(r"[ \t]*(#(?!N/A|[A-Za-z/0]+[!?])|```)")
 _UNIT = re.compile(
     r"|-+|[(\[].*[)\]]|[kmµμun]?(V|A|s|m|g|Hz|Pa|N|T|W)|sec(onds?)?|[Vv]olts?|min|h|%|.?[CFK]|ppmv?"
     r"|mmHg|bpm|dB|m/s.{0,2}|counts?|a\.u\.|NU|units?|h*:?m+:ss.*"
@@ -23,8 +26,15 @@ _GARBLED = re.compile(r"\W*\d[\W\d]*")
 _SINGLE_COLUMN = "\x1f"  # a separator that no table uses
 
 
-@dataclass(frozen=True)
-class TableLayout:
+class Row(NamedTuple):
+    """The cells of a row, and the number of its last line."""
+
+    line: int
+    cells: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Header:
     """What the first lines of a table say about all of it."""
 
     delimiter: str
@@ -32,8 +42,27 @@ class TableLayout:
     names: list[str]  # empty for a column that has none
     units: list[str]
     kinds: list[Kind]
-    n_header_lines: int
+    first_row: int  # the number of the line under the header
     first_rows: list[list[str]]
+    most_cells: int  # in one of those, with any empty ones past the last column
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """The name of each column, or else its position from 1."""
+        return [name or str(index + 1) for index, name in enumerate(self.names)]
+
+    @property
+    def present(self) -> list[int]:
+        """The columns that have a name or any content."""
+        return [i for i, kind in enumerate(self.kinds) if kind != "empty" or self.names[i]]
+
+    def columns(self, kind: Kind) -> list[int]:
+        """List the columns of one kind."""
+        return [index for index, each in enumerate(self.kinds) if each == kind]
+
+    def numbers(self, index: int) -> np.ndarray:
+        """Give the first numbers of a column."""
+        return np.array([parse_number(row[index], self.decimal) for row in self.first_rows], float)
 
 
 def split_rows(
@@ -47,16 +76,16 @@ def split_rows(
     try:
         for cells in reader:
             line = first_line + reader.line_num - 1
-            if not (cells and _COMMENT.match(cells[0])):
-                yield line, [cell.strip().strip("'") for cell in cells]
+            if not (cells and COMMENT.match(cells[0])):
+                yield Row(line, [cell.strip().strip("'") for cell in cells])
     except csv.Error as error:
         raise ContentError(f"line {line + 1} has a stray quote or is not text ({error}).") from None
 
 
-def find_layout(lines: list[str], first_line: int, decimal: str | None) -> TableLayout:
-    """Infer the layout from the first `lines`, of which the first has the number `first_line`."""
+def find_header(lines: list[str], first_line: int, decimal: str | None) -> Header:
+    """Find the header in the first `lines`, of which the first has the number `first_line`."""
     delimiter = _find_delimiter(lines, decimal)
-    rows = [row for row in split_rows(lines, delimiter, first_line) if any(row[1])]
+    rows = [row for row in split_rows(lines, delimiter, first_line) if any(row.cells)]
     body = [cells for _, cells in rows if any(map(_is_value, cells))]
     if not body:
         raise ContentError("it has no rows of numbers.")
@@ -83,13 +112,14 @@ def find_layout(lines: list[str], first_line: int, decimal: str | None) -> Table
         for cell, kind in zip(cells, kinds, strict=True)
         if kind == "number"
     )
-    return TableLayout(
+    return Header(
         delimiter=delimiter,
         decimal=decimal or find_decimal_mark(numbers, delimiter),
         names=_padded([names], width)[0],
         units=_padded([units], width)[0],
         kinds=kinds,
-        n_header_lines=rows[n_header_rows - 1][0] - first_line + 1 if n_header_rows else 0,
+        first_row=rows[n_header_rows - 1].line + 1 if n_header_rows else first_line,
+        most_cells=max(len(row.cells) for row in rows[n_header_rows:]),
         first_rows=first_rows,
     )
 
@@ -99,12 +129,12 @@ def _padded(rows: list[list[str]], width: int) -> list[list[str]]:
 
 
 def _is_value(cell: str) -> bool:
-    return is_number(cell) or is_stamp(cell)
+    return is_number(cell) or looks_like_stamp(cell)
 
 
 def _find_delimiter(lines: list[str], decimal: str | None) -> str:
     bare = [re.sub(r'"[^"]*"', "0", line).strip(" \n") for line in lines]
-    bare = [line for line in bare if re.search(r"\d", line) and not _COMMENT.match(line)]
+    bare = [line for line in bare if re.search(r"\d", line) and not COMMENT.match(line)]
     bare = bare[len(bare) // 3 :]
     for delimiter in "\t;|":
         if 2 * sum(delimiter in line for line in bare) > len(bare):
@@ -134,7 +164,7 @@ def _kind_of(column: Iterable[str]) -> Kind:
         return "empty"
     if 2 * sum(map(is_number, cells)) >= len(cells):
         return "number"
-    return "stamp" if 2 * sum(map(is_stamp, cells)) >= len(cells) else "text"
+    return "stamp" if are_stamps(cells) else "text"
 
 
 def _count_header_rows(rows: list[Row], kinds: list[Kind]) -> int:
@@ -155,13 +185,13 @@ def _count_header_rows(rows: list[Row], kinds: list[Kind]) -> int:
         cells = values[n]
         if any(names_time(cell) for cell in cells):
             return n + 1
-        is_under_a_name = len(columns) == 1 and n and rows[n - 1][0] + 1 == rows[n][0]
+        is_under_a_name = len(columns) == 1 and n and rows[n - 1].line + 1 == rows[n].line
         if is_under_a_name and re.search(r"(?<![\w(\[])\d", cells[0]):
             continue  # such as 'about 1.5', a faulty value
         has_number = any(_is_value(cell) or (n and _GARBLED.fullmatch(cell)) for cell in cells)
         if not has_number and not all(map(is_missing, cells)):
             return n + 1
-        if not any(cells) and (n == 0 or rows[n][1][0].startswith("sep=")):
+        if not any(cells) and (n == 0 or rows[n].cells[0].startswith("sep=")):
             return n + 1  # a title in a column of labels
     return 0
 
@@ -170,7 +200,7 @@ def _commented_header(lines: list[str], delimiter: str) -> list[list[str]]:
     """Return the names in the last leading comment, where ``numpy.savetxt`` puts them."""
     comments = []
     for line in lines:
-        if not _COMMENT.match(line):
+        if not COMMENT.match(line):
             break
         comments.append(line.strip().lstrip("#`"))
     return [cells for _, cells in split_rows(comments[-1:], delimiter, 1) if any(cells)]

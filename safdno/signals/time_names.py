@@ -1,0 +1,68 @@
+"""Tell time from a signal, by a column's name and by the run of its values."""
+
+import re
+
+import numpy as np
+
+from safdno.signals.signal import TimeUnit
+
+CALENDAR = ("year", "month", "day", "hour", "minute", "second")
+
+_TIME_WORDS = {"time", "times", "timestamp", "datetime", "date", "elapsed", "seconds", "week"}
+_TIME_WORDS |= set(CALENDAR)
+_QUALIFIERS = {"utc", "local", "in", "of", "decimal", "fractional", "stamp", "unix", "epoch"}
+_COUNTER_WORDS = {"", "index", "idx", "sample", "samples", "n", "row", "unnamed", "id", "no"}
+_SPELLINGS: dict[tuple[TimeUnit, float], str] = {
+    ("s", 1e-9): "ns nanoseconds",
+    ("s", 1e-6): "us μs usec microseconds",
+    ("s", 1e-3): "ms msec millis milliseconds",
+    ("s", 1): "s sec secs second seconds",
+    ("min", 1): "min mins minute minutes",
+    ("h", 1): "h hr hrs hour hours",
+    ("day", 1): "d day days",
+    ("day", 7): "week weeks",
+    ("year", 1 / 12): "month months",
+    ("year", 1): "yr year years",
+}
+UNITS = {word: unit for unit, spellings in _SPELLINGS.items() for word in spellings.split()}
+
+
+def words(name: str) -> list[str]:
+    """Split a name such as ``elapsedTime_ms`` into lowercase words."""
+    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name).casefold())
+
+
+def names_time(name: str) -> bool:
+    """Whether a name can only mean time, as ``Time (s)`` does and ``reaction time`` does not."""
+    found = set(words(name))
+    return bool(found & _TIME_WORDS) and found <= _TIME_WORDS | UNITS.keys() | _QUALIFIERS
+
+
+def hints_at_time(name: str) -> bool:
+    """Whether a name means time provided that its values only rise or only fall."""
+    found = set(words(name))
+    return bool(found & _TIME_WORDS) or (bool(found) and found <= {"t", *UNITS})
+
+
+def names_counter(name: str) -> bool:
+    """Whether a name suits a row number."""
+    return "".join(words(name)[:1]) in _COUNTER_WORDS
+
+
+def is_monotonic(values: np.ndarray) -> bool:
+    """Whether the values move, and nearly always in one direction."""
+    steps = np.diff(values[np.isfinite(values)])
+    rising, falling = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+    return bool(min(rising, falling) < 0.05 * max(rising, falling))
+
+
+def is_ramp(values: np.ndarray) -> bool:
+    """Whether the values rise in equal steps, but for rounding or a few gaps."""
+    values = values.astype(float)
+    if len(values) < 8 or not np.all(np.abs(values) < 1e100):
+        return False
+    steps = np.diff(values)
+    step = np.median(steps)
+    line = np.linspace(values[0], values[-1], len(values))
+    mostly_equal = np.mean(np.abs(steps - step) <= 1e-3 * step) >= 0.9
+    return bool(step > 0 and (mostly_equal or np.max(np.abs(values - line)) < 0.4 * step))
