@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from safdno.signals import Layout, analyze, read_signal, write_results
+from safdno.signals.file_changes import unchanged
 from safdno.signals.printing import print_summary
 from safdno.terminal import progress_bar, say, with_flags
 from safdno_io.outputs import new_folder
@@ -49,7 +50,7 @@ def decompose(
     Parameters
     ----------
     file
-        A CSV, TSV, WAV, NPY, NPZ, MAT, EDF, BDF or WFDB file.
+        A table of text such as CSV, or a WAV, NPY, NPZ, MAT, EDF, BDF or WFDB file.
     n_modes
         The most modes for each channel, window or axis of an image. 20 unless a target is given.
     columns
@@ -95,7 +96,8 @@ def decompose(
     workers
         Processes for the windows; one for each core by default.
     """
-    with nullcontext() if out is None else new_folder(out) as folder:  # claimed before the work
+    claim = nullcontext() if out is None else new_folder(out)  # before the work, not after it
+    with claim as folder, unchanged(file):
         signal = read_signal(
             file,
             columns=columns or (),

@@ -14,15 +14,15 @@ from safdno.signals.read_options import (
     find_name,
     select_channels,
 )
-from safdno.signals.sampling import Times, with_times
+from safdno.signals.sampling import Times, check_rates_agree, with_times
 from safdno.signals.signal import Signal, TimeAxis
 from safdno.signals.time_names import is_ramp, names_time, words
-from safdno_io.arrays import StoredArray
+from safdno_io.arrays import MappedArray, StoredArray
 from safdno_io.containers import open_container
 from safdno_io.numpy_files import UNNAMED
 
 _RATE_NAMES = {"fs", "sr", "rate", "srate", "sfreq", "samplerate", "samplingrate"}
-_RATE_NAMES |= {"samplingfrequency", "fsample"}
+_RATE_NAMES |= {"samplingfrequency", "fsample", "samplingfreq", "samplefrequency", "samplefreq"}
 _COLORS = ("red", "green", "blue", "alpha")
 
 Variables = dict[str, StoredArray]
@@ -56,20 +56,47 @@ def read_arrays(path: Path, options: ReadOptions) -> Signal:
     else:
         chosen = [chosen[index] for index in select_channels(chosen, options.columns)]
         signal = _signal_from_vectors({name: variables[name] for name in chosen})
-    if signal.is_image or signal.sampling_rate is not None:
+    if signal.is_image:
         return signal
+    # What stands in a struct with another signal describes that one.
+    others = {_struct(name) for name in arrays if name not in clocks} - {""}
+    others = {struct for struct in others if not any(name.startswith(struct) for name in chosen)}
+    if options.time_column is None:
+        clocks = [name for name in clocks if _struct(name) not in others]
+    related = {name: array for name, array in variables.items() if _struct(name) not in others}
+    length = signal.samples.shape[-1]
+    times = [
+        _times(_load(variables[name]), name)
+        for name in clocks
+        if variables[name].size == length and not options.ignores_time
+    ]
+    return _with_stated_rate(signal, times, related, options)
 
-    for name in clocks:
-        if variables[name].size == signal.samples.shape[-1] and not options.ignores_time:
-            return with_times(signal, _times(_load(variables[name]), name), options)
-    for name, array in variables.items():
-        if array.size == 1 and "".join(words(_field(name))) in _RATE_NAMES:
-            rate = float(_load(array).real.item())
-            if not 0 < rate < np.inf:
-                raise ContentError(f"its sampling rate {name!r} is {rate}, not a positive number.")
-            signal = replace(signal, time=TimeAxis(rate, "s"))
-            return signal.with_note(f"The sampling rate is taken from {name!r}.")
-    return signal
+
+def _with_stated_rate(
+    signal: Signal, times: list[Times], variables: Variables, options: ReadOptions
+) -> Signal:
+    """Take the rate from vectors of times and from numbers named like ``fs``, if all agree."""
+    rates = {"its first channel": signal.time.hertz}
+    untimed = signal
+    for each in reversed(times):
+        signal = with_times(untimed, each, options)
+        rates[each.source] = signal.time.hertz
+    if options.sampling_rate is not None or (options.time_column and signal.sampling_rate):
+        return signal
+    numbers = {
+        repr(name): float(_load(array).real.item())
+        for name, array in variables.items()
+        if array.size == 1 and "".join(words(_field(name))).removesuffix("hz") in _RATE_NAMES
+    }
+    stated = {source: rate for source, rate in rates.items() if rate} | numbers
+    if stated:
+        check_rates_agree(stated, signal.samples.shape[-1])
+    if not numbers or signal.time.unit not in ("s", "sample"):
+        return signal
+    source, rate = next(iter(numbers.items()))
+    signal = replace(signal, time=TimeAxis(rate, "s", signal.time.start))
+    return signal.with_note(f"The sampling rate is taken from {source}.")
 
 
 def signal_from_array(array: np.ndarray, options: ReadOptions) -> Signal:
@@ -144,7 +171,11 @@ def _selected(signal: Signal, options: ReadOptions) -> Signal:
 
 def _load(array: StoredArray) -> np.ndarray:
     check_size(array.shape)
-    return array.load()
+    if not isinstance(array, MappedArray):
+        return np.require(array.load(), requirements="W")
+    # Read, not mapped: a mapped file that is saved again changes the samples or ends the process.
+    values = np.fromfile(array.source, array.dtype, array.size, offset=array.offset)
+    return np.ndarray(array.shape, array.dtype, values, strides=array.strides)
 
 
 def _times(values: np.ndarray, name: str) -> Times:
@@ -154,6 +185,10 @@ def _times(values: np.ndarray, name: str) -> Times:
 
 def _is_vector(array: StoredArray) -> bool:
     return array.size in array.shape
+
+
+def _struct(name: str) -> str:
+    return name.removesuffix(_field(name))
 
 
 def _field(name: str) -> str:

@@ -7,9 +7,10 @@ from zero. Of many channels, the first few are drawn; of a complex signal, the r
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+from matplotlib import font_manager, rcParams
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -25,6 +26,8 @@ _MOST_ROWS, _MOST_COLUMNS, _MOST_MODES = 12, 3, 10
 _PIXELS = 2000
 _FAINTEST = 1e-4
 _MOST_COMPONENT_VALUES = 2**25
+
+Signals = TypeVar("Signals", bound=Decomposition | Recording)
 
 
 def all_figures(signal: Signal, result: Result) -> Iterator[tuple[str, Figure]]:
@@ -53,8 +56,8 @@ def reconstruction(
 ) -> Figure:
     """Draw each channel with its reconstruction; of a recording, the first two windows."""
     time = time or _time_axis(result)
-    fitted = _channels(result.reconstruct(**_excerpt(result)), result.axis)
-    signals = _channels(x, result.axis)[:, : fitted.shape[-1]]
+    fitted = _first_channels(result, _MOST_ROWS).reconstruct(**_excerpt(result))
+    fitted, signals = to_numpy(fitted), _channels(x, result.axis)[:, : fitted.shape[-1]]
     figure, axes = _panels(len(signals), "Signal and reconstruction", row_height=1.5)
     errors = np.ravel(to_numpy(result.relative_error))
     for index, ax in enumerate(axes):
@@ -72,25 +75,22 @@ def components(
 ) -> Figure:
     """Draw the first modes one above the other, then the sum of the others and the trend."""
     time, excerpt = time or _time_axis(result), _excerpt(result)
+    n_channels, result = _count_channels(result), _first_channels(result, _MOST_COLUMNS)
     coarsening = 1 + math.prod(result.shape) * result.n_modes // _MOST_COMPONENT_VALUES
     if isinstance(result, Decomposition) and coarsening > 1:
         excerpt = {"n_samples": max(result.n_samples // coarsening, 1)}
         time = replace(time, rate=time.rate * excerpt["n_samples"] / result.n_samples)
-    trends = _channels(result.trend(**excerpt), result.axis)
-    modes = np.moveaxis(
-        to_numpy(result.components(**excerpt)), result.axis + np.arange(2), (-2, -1)
-    )
-    modes = modes.reshape(len(trends), *modes.shape[-2:])
+    trends, modes = to_numpy(result.trend(**excerpt)), to_numpy(result.components(**excerpt))
     rows = {f"mode {k + 1}": modes[:, k] for k in range(min(modes.shape[1], _MOST_MODES))}
     if modes.shape[1] > _MOST_MODES:
         rows[f"{_MOST_MODES + 1} to {modes.shape[1]}"] = modes[:, _MOST_MODES:].sum(axis=1)
     rows["trend"] = trends
-    n_columns = min(len(trends), _MOST_COLUMNS)
+    n_columns = len(trends)
     width, height = 5 + 4 * n_columns, 1.4 + 0.65 * len(rows)
     figure = new_figure(width, height)
     figure.set_layout_engine(None)  # placing so many panels automatically takes seconds
     figure.subplots_adjust(1.6 / width, 0.6 / height, 1 - 0.2 / width, 1 - 0.8 / height, 0.18, 0.3)
-    figure.suptitle(_heading("Components", n_columns, len(trends)), y=1 - 0.15 / height)
+    figure.suptitle(_heading("Components", n_columns, n_channels), y=1 - 0.15 / height)
     grid = figure.subplots(len(rows), n_columns, squeeze=False)
     for ax in grid[:-1].flat:
         ax.set_xticks([])
@@ -136,8 +136,12 @@ def errors(
     ours = ours.reshape(np.size(to_numpy(result.relative_error)), ours.shape[-1])
     counts = 1 + np.arange(ours.shape[-1])
     terms = np.array([count_terms(result, count) for count in counts.tolist()], np.int64)
-    axis = result.axes if isinstance(result, ProductDecomposition) else result.axis
-    fourier = hardy.fourier_errors(x, terms.max(initial=1), axis).reshape(len(ours), -1)
+    if isinstance(result, ProductDecomposition):
+        drawn, axis = x, result.axes
+    else:
+        drawn, axis = _channels(x, result.axis)[:_MOST_ROWS], (-1,)
+    fourier = hardy.fourier_errors(drawn, terms.max(initial=1), axis)
+    fourier = fourier.reshape(-1, fourier.shape[-1])
     figure, axes = _panels(len(ours), "Error against the number of modes")
     for index, ax in enumerate(axes):
         for values, style, name in [
@@ -160,17 +164,17 @@ def time_frequency(
 ) -> Figure:
     """Draw the power of the modes along their instantaneous frequencies."""
     time = time or _time_axis(result)
+    n_channels, result = _count_channels(result), _first_channels(result, _MOST_COLUMNS)
     weights = result.expansion.weights  # scaled, so that their squares stay in range
     scaled = result.expansion._replace(weights=weights / (abs(to_numpy(weights)).max() or 1))
     _, frequencies, power = replace(result, expansion=scaled).time_frequency(n_frequencies=512)
-    power = power.reshape(-1, *power.shape[-2:])
     step = frequencies[1] - frequencies[0]
     # 0 dB is the strongest oscillation, or a large mean would outshine all else.
     oscillates = abs(frequencies) > max(step, 2 * result.sampling_rate / result.n_samples)
     peak = power[:, oscillates].max(axis=(1, 2), initial=np.finfo(float).tiny)
     relative = power / np.maximum(peak, 1e-12 * power.max(axis=(1, 2)))[:, None, None]
     # Show the band that holds visible power, in at most about 100 rows so that dots show.
-    (visible,) = np.nonzero(relative[:_MOST_COLUMNS].max(axis=(0, 2)) > 10 * _FAINTEST)
+    (visible,) = np.nonzero(relative.max(axis=(0, 2)) > 10 * _FAINTEST)
     low = 0 if frequencies[0] > 0 else max(visible.min(initial=256) - 16, 0)
     high = min(visible.max(initial=low) + 16, len(frequencies))
     pooled = np.maximum.reduceat(relative[:, :high], range(low, high, 1 + (high - low) // 100), 1)
@@ -178,7 +182,7 @@ def time_frequency(
         (frequencies[0] + step * (np.array([low, high]) - 0.5)) * time.rate / result.sampling_rate
     )
     extent = (*time.times(np.array([0, result.n_samples])), *band)
-    figure, axes = _panels(len(power), "Time and frequency", row_height=2.6, most=_MOST_COLUMNS)
+    figure, axes = _panels(n_channels, "Time and frequency", row_height=2.6, most=_MOST_COLUMNS)
     for index, ax in enumerate(axes):
         decibels = 10 * np.log10(np.maximum(pooled[index], _FAINTEST))
         picture = ax.imshow(decibels, "cubehelix_r", origin="lower", extent=extent)
@@ -254,6 +258,33 @@ def _draw_line(ax: Axes, values: np.ndarray, time: TimeAxis, **style: Any) -> No
     ax.margins(x=0)
 
 
+def _count_channels(result: Decomposition | Recording) -> int:
+    return math.prod(result.shape) // result.n_samples
+
+
+def _first_channels(result: Signals, most: int) -> Signals:
+    """Cut a result down to ``(channels, samples)`` of its first channels, which alone are drawn."""
+    count = min(most, _count_channels(result))
+    shape = (count, result.n_samples)
+    if isinstance(result, Recording):
+        rows = np.flatnonzero(result.windows["channel"] < count)
+        return replace(
+            result,
+            shape=shape,
+            axis=1,
+            stretches=result.stretches[result.stretches[:, 0] < count],
+            channel_errors=result.channel_errors[:count],
+            _batch=_first_channels(result._batch, len(rows)),
+        )
+    assert isinstance(result, Decomposition)
+    whole = result.expansion
+    if result.shared_poles:
+        part = whole._replace(weights=whole.weights[:, :count], errors=whole.errors[:, :count])
+    else:
+        part = whole.take(np.arange(count))
+    return replace(result, expansion=part, shape=shape, axis=1)
+
+
 def _channels(x: Array, axis: int) -> np.ndarray:
     rows = np.moveaxis(to_numpy(x), axis, -1)
     return rows.reshape(-1, rows.shape[-1])
@@ -274,5 +305,10 @@ def _heading(text: str, n_shown: int, n_channels: int) -> str:
 
 
 def _name(names: Sequence[str], index: int) -> str:
-    name = names[index][:60] if len(names) else str(index + 1)
-    return f"channel {name}" if name.isdecimal() else label(name)
+    """Give a channel's name, or its number if it has none that the fonts can draw."""
+    name = label(names[index][:60]) if len(names) else ""
+    families = [font_manager.FontProperties(family=[each]) for each in rcParams["font.family"]]
+    fonts = [font_manager.get_font(font_manager.findfont(family)) for family in families]
+    if not name or not all(any(font.get_char_index(ord(c)) for font in fonts) for c in name):
+        name = str(index + 1)
+    return f"channel {name}" if name.isdecimal() else name

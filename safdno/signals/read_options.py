@@ -24,6 +24,7 @@ class ReadOptions:
     columns: Sequence[str]
     variable: str | None
     layout: Layout
+    sampling_rate: float | None
     time_column: str | None
     decimal: str | None
     encoding: str

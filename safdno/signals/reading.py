@@ -1,5 +1,6 @@
 """Read a signal from any supported file."""
 
+import math
 import os
 import pkgutil
 from collections.abc import Iterator, Sequence
@@ -9,16 +10,16 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from hardy.arguments import check_sampling_rate
+from safdno.signals.file_changes import unchanged
 from safdno.signals.read_options import ContentError, Layout, ReadOptions
 from safdno.signals.signal import Signal, TimeAxis
 
 # Each is imported only when it is needed, since pandas in particular is slow to import.
 _READERS = {
-    **dict.fromkeys([".csv", ".tsv", ".tab", ".txt"], "table_files:read_table"),
     **dict.fromkeys([".npy", ".npz", ".mat"], "array_files:read_arrays"),
-    **dict.fromkeys([".edf", ".bdf"], "recorder_files:read_edf"),
-    **dict.fromkeys([".hea", ".dat"], "recorder_files:read_wfdb"),
-    ".wav": "recorder_files:read_wav",
+    **dict.fromkeys([".edf", ".bdf"], "physio_files:read_edf"),
+    **dict.fromkeys([".hea", ".dat"], "physio_files:read_wfdb"),
+    ".wav": "wav_files:read_wav",
 }
 
 
@@ -35,12 +36,12 @@ def read_signal(
     encoding: str = "utf-8-sig",
     skip_lines: int = 0,
 ) -> Signal:
-    """Read a CSV, TSV, WAV, NPY, NPZ, MAT, EDF, BDF or WFDB file.
+    """Read a table of text, or a WAV, NPY, NPZ, MAT, EDF, BDF or WFDB file.
 
     Parameters
     ----------
     path : path
-        The extension tells the format.
+        The extension tells the format; a file with any other is read as a table.
     columns : str or sequence of str
         Names of the channels to read, or their positions counting from 1. By default, every
         numeric one that is not time.
@@ -50,7 +51,7 @@ def read_signal(
         Whether a matrix holds a signal in each column, one in each row, or an image. "auto"
         goes by its shape, and refuses a shape that could be either.
     sampling_rate : float, optional
-        In Hz. It replaces the rate that the file gives.
+        In Hz. It replaces the rate that the file gives, and no time column can then refuse it.
     time_column : str, optional
         The column or variable that holds time, if it is not found by itself, or "none" to
         take the rows as evenly spaced whatever their times.
@@ -88,30 +89,31 @@ def read_signal(
         raise IsADirectoryError(f"{path} is a folder; name a file in it.")
     if path.stat().st_size == 0:
         raise ValueError(f"Cannot read {path}: it is empty.")
-    reader = _READERS.get(path.suffix.lower())
-    if reader is None:
-        raise ValueError(
-            f"Cannot read {path}: its extension is none of {', '.join(_READERS)}. Save a "
-            "workbook as CSV, and a picture as NPY."
-        )
-
     options = ReadOptions(
         columns=[columns] if isinstance(columns, str) else [str(name) for name in columns],
         variable=variable,
         layout=layout,
+        sampling_rate=sampling_rate,
         time_column=time_column,
         decimal=decimal,
         encoding=encoding,
         skip_lines=skip_lines,
         keep_gaps=keep_gaps,
     )
-    read = pkgutil.resolve_name(f"safdno.signals.{reader}")
-    with _naming(path):
-        signal: Signal = read(path, options)
+    reader = _READERS.get(path.suffix.lower(), "table_files:read_table")
+    with unchanged(path), _naming(path):
+        signal: Signal = pkgutil.resolve_name(f"safdno.signals.{reader}")(path, options)
         if not signal.samples.size:
             raise ContentError("it holds no samples.")
-    time = signal.time if sampling_rate is None else TimeAxis(sampling_rate, "s")
-    return replace(signal, time=time, file=str(path))
+        if sampling_rate is None and not 0 < signal.time.rate < math.inf:
+            raise ContentError(f"its sampling rate is {signal.time.rate}. Pass `sampling_rate`.")
+    if sampling_rate is not None:
+        if signal.time.hertz and not math.isclose(signal.time.hertz, sampling_rate, rel_tol=1e-6):
+            signal = signal.with_note(
+                f"`sampling_rate` replaces the file's {signal.time.hertz:g} Hz."
+            )
+        signal = replace(signal, time=TimeAxis(sampling_rate, "s"))
+    return replace(signal, file=str(path))
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from typing import Literal, Self
 import numpy as np
 
 TimeUnit = Literal["sample", "s", "min", "h", "day", "year"]
+SECONDS = {"s": 1, "min": 60, "h": 3600, "day": 86400, "year": 365.25 * 86400}
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,11 @@ class TimeAxis:
     def frequency_unit(self) -> str:
         """The unit of `rate` and of frequencies, as a label."""
         return "Hz" if self.unit == "s" else f"cycles per {self.unit}"
+
+    @property
+    def hertz(self) -> float | None:
+        """Samples per second, or None if the axis only counts samples."""
+        return None if self.unit == "sample" else self.rate / SECONDS[self.unit]
 
     @property
     def label(self) -> str:

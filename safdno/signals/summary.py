@@ -91,18 +91,22 @@ def _add_details(channels: list[ChannelSummary], result: Result) -> None:
             channel["n_windows"] = len(reasons)
             channel["stop_reason"] = dict(Counter(reasons))
         return
-    for index, channel in enumerate(channels):
-        group = () if result.shared_poles else index
-        channel["stop_reason"] = np.asarray(result.stop_reason)[group].item()
-        if isinstance(result, ProductDecomposition):
-            channel["n_modes"] = result.counts[0 if result.shared_poles else index].tolist()
+    reasons = np.asarray(result.stop_reason)
+    groups = [() if result.shared_poles else index for index in range(len(channels))]
+    if isinstance(result, ProductDecomposition):
+        for channel, group in zip(channels, groups, strict=True):
+            channel["n_modes"] = result.counts[group or 0].tolist()
             channel["method"] = [np.asarray(method)[group].item() for method in result.method]
-        else:
-            count = np.asarray(result.mode_counts)[group].item()
-            channel["n_modes"] = count
-            channel["method"] = np.asarray(result.method)[group].item()
-            channel["errors"] = result.errors[index, :count].tolist()
-            channel["poles"] = [[a.real, a.imag] for a in result.poles[group][:count].tolist()]
+            channel["stop_reason"] = reasons[group].item()
+        return
+    counts, methods, poles = np.asarray(result.mode_counts), np.asarray(result.method), result.poles
+    for channel, group, errors in zip(channels, groups, result.errors, strict=True):
+        count = counts[group].item()
+        channel["n_modes"] = count
+        channel["method"] = methods[group].item()
+        channel["stop_reason"] = reasons[group].item()
+        channel["errors"] = errors[:count].tolist()
+        channel["poles"] = [[pole.real, pole.imag] for pole in poles[group][:count].tolist()]
 
 
 def _energy_shares(signal: Signal) -> np.ndarray:

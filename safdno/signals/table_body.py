@@ -13,11 +13,12 @@ import pandas as pd
 
 from safdno.signals.cell_dates import day_first_choices, read_calendar, read_stamps
 from safdno.signals.cell_numbers import NAME_THE_MARK, parse_number
-from safdno.signals.read_options import ContentError, check_size
+from safdno.signals.read_options import ContentError, ReadOptions, check_size
 from safdno.signals.table_header import COMMENT, Header, split_rows
 from safdno.signals.time_columns import TimeColumns
 
 _BLOCK_ROWS, _BLOCK_CELLS = 2**14, 2**20
+_LONGEST_PREAMBLE = 100  # rows
 _SUMMARY_LABEL = r'[ "]*(?i:(?:grand )?(?:totals?|sum|mean|average)):?"?'
 _EMPTY, _NO_ROW, _SUMMARY = "<empty>", "<no-row>", "<summary>"
 
@@ -26,9 +27,18 @@ class Body:
     """The chosen columns of the table that begins at the position of `file`."""
 
     def __init__(
-        self, file: TextIO, header: Header, channels: list[int], time: TimeColumns
+        self,
+        file: TextIO,
+        header: Header,
+        channels: list[int],
+        time: TimeColumns,
+        options: ReadOptions,
     ) -> None:
         self._header = header
+        # Text counts as missing in a column that began empty, as one of remarks does.
+        self._lenient = set() if options.columns else set(header.columns("empty"))
+        if options.sampling_rate is not None:
+            self._lenient |= set(time.used)
         self._passed_over: list[int] = []  # for each line without data, the samples above it
         self.empty_rows: dict[int, int] = {}  # the same, for rows of empty cells, by their number
         self._n_samples = 0
@@ -106,8 +116,7 @@ class Body:
         is_text = np.isinf(numbers)
         if not is_text.any():
             return numbers
-        # A column that began empty may be one of remarks; it then has only missing values.
-        is_strict = [self._header.kinds[index] != "empty" for index in columns]
+        is_strict = [index not in self._lenient for index in columns]
         if len(faults := np.argwhere(is_text & is_strict)):
             row, column = faults[0]
             raise self._not_a_number(block, block.index[row], columns[column])
@@ -121,8 +130,8 @@ class Body:
         cell = str(block.at[row, column])
         if re.fullmatch(r"[-+\d.,\s]*[.,][\d.,\s]*", cell):
             remedy = NAME_THE_MARK
-        elif row == self._header.first_row:
-            remedy = "Correct it; if the table starts further down, pass `skip_lines`"
+        elif row < self._header.first_row + _LONGEST_PREAMBLE:
+            remedy = "Correct it; if the table starts here or further down, pass `skip_lines`"
         else:
             remedy = "Correct it, or empty the cell and pass `keep_gaps=True`"
         return ContentError(

@@ -1,7 +1,8 @@
 """Read CSV, TSV and other delimited text, as spreadsheets and instruments save it."""
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import TextIO
 
@@ -21,6 +22,7 @@ from safdno.signals.signal import Signal
 from safdno.signals.table_body import Body
 from safdno.signals.table_header import Header, find_header
 from safdno.signals.time_columns import TimeColumns, find_time_columns
+from safdno.signals.time_names import is_ramp
 
 _HEAD_CHARACTERS = 2**16
 _LONGEST_HEADER = 2**17
@@ -33,8 +35,8 @@ def read_table(path: Path, options: ReadOptions) -> Signal:
             return _read_text(file, options)
     except UnicodeError:
         raise ContentError(
-            "it has another encoding. Save it as UTF-8, or pass `encoding`, such as cp1252 or "
-            "utf-16."
+            "it is not text in the expected encoding. Save a table or a workbook as UTF-8 CSV, or "
+            "pass `encoding`, such as cp1252 or utf-16. Save a picture as NPY."
         ) from None
 
 
@@ -49,28 +51,33 @@ def _read_text(file: TextIO, options: ReadOptions) -> Signal:
         options.layout == "auto" and is_wide and not any(header.names)
     )
     time = TimeColumns([], []) if is_matrix else find_time_columns(header, options)
-    channels = _choose_channels(header, time, () if is_matrix else options.columns)
+    channels = _choose_channels(
+        header, time, replace(options, columns=()) if is_matrix else options
+    )
     _go_to_line(file, header.first_row)
-    body = Body(file, header, channels, time)
+    body = Body(file, header, channels, time, options)
     samples = body.samples if time.used else _with_empty_rows(body, options)
     if is_matrix:
         return signal_from_array(samples.T, options)
 
+    has_values = np.array([not np.isnan(channel).all() for channel in samples])
+    if not options.columns and has_values.any() and not has_values.all():
+        samples, channels = samples[has_values], list(itertools.compress(channels, has_values))
     n_rows = samples.shape[1]
     if len(channels) > MAX_CHANNELS or (options.layout == "auto" and len(channels) > n_rows):
         raise ContentError(
             f'it has {len(channels)} columns and only {n_rows} row(s). Pass `layout="rows"` if '
             'each row is a signal, or `layout="columns"` if each column is.'
         )
-    has_values = np.array([not np.isnan(channel).all() for channel in samples])
-    if not options.columns and has_values.any() and not has_values.all():
-        samples, channels = samples[has_values], list(itertools.compress(channels, has_values))
     signal = Signal(samples, tuple(header.labels[index] for index in channels))
     if time.used:
         source = f"column {listing([header.labels[index] for index in time.used])}"
-        label = f"{header.names[time.used[0]]} {header.units[time.used[0]]}"
-        times = Times(body.times, source, label if time.form == "numbers" else None, body.locate)
+        label = header.titles[time.used[0]] if time.form == "numbers" else None
+        times = Times(body.times, source, label, body.locate)
         signal = with_times(signal, times, options)
+    elif options.time_column is None and len(channels) > 1 and is_ramp(samples[0, :1000]):
+        first = listing(signal.names[:1])
+        signal = signal.with_note(f"If column {first} is time, name it with `time_column`.")
     left_out = sorted(set(header.present) - {*channels, *time.used})
     if left_out and not options.columns:
         names = listing([header.labels[index] for index in left_out])
@@ -98,10 +105,11 @@ def _read_long_rows(lines: Iterable[str], first_line: str, options: ReadOptions)
     return signal_from_array(matrix, options)
 
 
-def _choose_channels(header: Header, time: TimeColumns, wanted: Sequence[str]) -> list[int]:
-    if wanted:
-        channels = select_channels(header.labels, wanted)
-        if times := [header.labels[index] for index in channels if index in time.used]:
+def _choose_channels(header: Header, time: TimeColumns, options: ReadOptions) -> list[int]:
+    if options.columns:
+        channels = select_channels(header.labels, options.columns)
+        times = [header.labels[index] for index in channels if index in time.used]
+        if times and options.sampling_rate is None:
             raise ContentError(
                 f"column {listing(times)} is the time column, which is not decomposed. If it is "
                 'a signal, pass `time_column="none"`.'

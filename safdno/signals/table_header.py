@@ -1,6 +1,7 @@
 """Work out a table's separator, header and kinds of column from its first lines."""
 
 import csv
+import itertools
 import re
 import statistics
 from collections.abc import Iterable, Iterator
@@ -13,14 +14,15 @@ import numpy as np
 from safdno.signals.cell_dates import are_stamps, looks_like_stamp
 from safdno.signals.cell_numbers import find_decimal_mark, is_missing, is_number, parse_number
 from safdno.signals.read_options import ContentError
-from safdno.signals.time_names import names_time
+from safdno.signals.time_names import UNITS, hints_at_time, names_axis, names_time
 
 Kind = Literal["number", "stamp", "text", "empty"]
 
 COMMENT = re.compile(r"[ \t]*(#(?!N/A|[A-Za-z/0]+[!?])|```)")
 _UNIT = re.compile(
-    r"|-+|[(\[].*[)\]]|[kmµμun]?(V|A|s|m|g|Hz|Pa|N|T|W)|sec(onds?)?|[Vv]olts?|min|h|%|.?[CFK]|ppmv?"
-    r"|mmHg|bpm|dB|m/s.{0,2}|counts?|a\.u\.|NU|units?|h*:?m+:ss.*"
+    r"|-+|[(\[].*[)\]]|[kMmµμun]?(V|A|s|m|g|Hz|Pa|N|T|W|bar|rad|l)|%|.?[CFK]|ppmv?|mmHg|[br]pm|dB.?"
+    r"|(?i:(milli|micro)?(volt|amp|ampere|watt|count|unit|deg|degree)s?)|\w{1,3}/\w{1,3}.{0,2}"
+    r"|a\.u\.|NU|h*:?m+:ss.*"
 )
 _GARBLED = re.compile(r"\W*\d[\W\d]*")
 _SINGLE_COLUMN = "\x1f"  # a separator that no table uses
@@ -51,6 +53,12 @@ class Header:
         """The name of each column, or else its position from 1."""
         return [name or str(index + 1) for index, name in enumerate(self.names)]
 
+    @cached_property
+    def titles(self) -> list[str]:
+        """The name of each column, with its unit in brackets."""
+        pairs = zip(self.names, self.units, strict=True)
+        return [f"{name} ({unit})" if unit else name for name, unit in pairs]
+
     @property
     def present(self) -> list[int]:
         """The columns that have a name or any content."""
@@ -70,14 +78,14 @@ def split_rows(
 ) -> Iterator[Row]:
     """Split lines into trimmed cells, leaving out comments."""
     if delimiter == " ":
-        lines = (" ".join(line.split()) for line in lines)
+        lines = (re.sub(r"[ \t]+", " ", line.strip()) for line in lines)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
     line = first_line - 1
     try:
         for cells in reader:
             line = first_line + reader.line_num - 1
             if not (cells and COMMENT.match(cells[0])):
-                yield Row(line, [cell.strip().strip("'") for cell in cells])
+                yield Row(line, [_unquoted(cell.strip()) for cell in cells])
     except csv.Error as error:
         raise ContentError(f"line {line + 1} has a stray quote or is not text ({error}).") from None
 
@@ -86,22 +94,20 @@ def find_header(lines: list[str], first_line: int, decimal: str | None) -> Heade
     """Find the header in the first `lines`, of which the first has the number `first_line`."""
     delimiter = _find_delimiter(lines, decimal)
     rows = [row for row in split_rows(lines, delimiter, first_line) if any(row.cells)]
-    body = [cells for _, cells in rows if any(map(_is_value, cells))]
-    if not body:
-        raise ContentError("it has no rows of numbers.")
-    body = body[len(body) // 3 :]
+    body = _typical_rows(rows)
     width = statistics.mode(len(cells) for cells in body)
-    kinds = [_kind_of(column) for column in zip(*_padded(body[-60:], width), strict=True)]
+    kinds = [_kind_of(column) for column in zip(*_padded(body, width), strict=True)]
     if "number" not in kinds:
         raise ContentError(f"no column holds plain numbers; a row reads {body[-1][:6]}.")
 
     n_header_rows = _count_header_rows(rows, kinds)
     header = [cells for _, cells in rows[:n_header_rows]] or _commented_header(lines, delimiter)
-    names, units = _names_and_units(header, width, delimiter)
+    names, units = _names_and_units(header, kinds, delimiter)
     if names and any(kind != "empty" for kind in kinds[len(names) :]):
         raise ContentError(
             f"its header names {len(names)} columns but its rows have {width} cells, as in "
-            f"{body[-1][:6]}. Name every column; numbers with commas need quotes or semicolons."
+            f"{body[-1][:6]}. Name every column; numbers with commas need quotes or semicolons. "
+            "If that line is no header, pass over it with `skip_lines`."
         )
     width = max(width, len(names))
     kinds += ["empty"] * (width - len(kinds))
@@ -122,6 +128,22 @@ def find_header(lines: list[str], first_line: int, decimal: str | None) -> Heade
         most_cells=max(len(row.cells) for row in rows[n_header_rows:]),
         first_rows=first_rows,
     )
+
+
+def _unquoted(cell: str) -> str:
+    return cell[1:-1].strip() if len(cell) > 1 and cell[0] == cell[-1] == "'" else cell
+
+
+def _typical_rows(rows: list[Row]) -> list[list[str]]:
+    """Return the end of the longest run of rows with values, or of the last if all are short."""
+    runs = itertools.groupby((row.cells for row in rows), lambda cells: any(map(_is_value, cells)))
+    bodies = [list(run) for has_values, run in runs if has_values]
+    if not bodies:
+        raise ContentError("it has no rows of numbers.")
+    body = max(bodies, key=len)
+    if len(body) < 20 and len(bodies[-1]) > 2:  # the settings above may be longer than the table
+        body = bodies[-1]
+    return body[len(body) // 3 :][-60:]
 
 
 def _padded(rows: list[list[str]], width: int) -> list[list[str]]:
@@ -178,9 +200,11 @@ def _count_header_rows(rows: list[Row], kinds: list[Kind]) -> int:
     numbered = [str(number) for number in range(len(kinds))]
     if (len(kinds) > 2 and table[0] == numbered) or table[0] == ["", *numbered[:-1]]:
         return 1  # as pandas names columns by default
-    first = next(
-        (n for n, cells in enumerate(values) if all(map(_is_value, cells))), len(rows) // 2
-    )
+    unused = [index for index, kind in enumerate(kinds) if kind == "empty"]
+    complete = [n for n, cells in enumerate(values) if all(map(_is_value, cells))]
+    # A row of settings may have a number for each channel, but has its label where data have none.
+    unlabeled = (n for n in complete if all(is_missing(table[n][index]) for index in unused))
+    first = next(unlabeled, complete[0] if complete else len(rows) // 2)
     for n in reversed(range(first)):
         cells = values[n]
         if any(names_time(cell) for cell in cells):
@@ -206,24 +230,40 @@ def _commented_header(lines: list[str], delimiter: str) -> list[list[str]]:
     return [cells for _, cells in split_rows(comments[-1:], delimiter, 1) if any(cells)]
 
 
-def _are_names_and_units(upper: list[str], lower: list[str]) -> bool:
-    if sum(map(bool, upper)) < sum(map(bool, lower)):
+def _is_unit(cell: str) -> bool:
+    return bool(_UNIT.fullmatch(cell)) or cell.casefold() in UNITS
+
+
+def _describes(lower: list[str], upper: list[str]) -> bool:
+    """Whether a row holds units or the like, and the row above it their columns' names."""
+    if sum(map(bool, upper[1:])) < sum(map(bool, lower[1:])) or any(map(_is_value, upper)):
         return False
-    if all(map(_UNIT.fullmatch, lower)):
+    if all(map(_is_unit, lower)):
         return True
-    names_time_above = len(upper) > 1 and names_time(upper[0]) and not any(map(names_time, lower))
-    return names_time_above and not any(map(_is_value, upper))
+    if len(lower) == 1 or any(hints_at_time(cell) and not _is_unit(cell) for cell in lower):
+        return False
+    if names_time(upper[0]) or upper[0] == "t":
+        return True
+    if names_axis(upper[0]) and all(map(_is_unit, lower[1:])):
+        return True
+    # Names seldom repeat, but units and notes such as 'average' do.
+    upper_repeats, lower_repeats = (len(set(row[1:])) < len(row[1:]) for row in (upper, lower))
+    return lower_repeats and (not upper_repeats or all(map(_is_unit, upper[1:])))
 
 
 def _names_and_units(
-    header: list[list[str]], width: int, delimiter: str
+    header: list[list[str]], kinds: list[Kind], delimiter: str
 ) -> tuple[list[str], list[str]]:
     """Pick the row of names from the rows above the data, and the row of units under it."""
-    units: list[str] = []
-    if len(header) > 1 and _are_names_and_units(*header[-2:]):
-        *header, units = header
-    names = header[-1] if header else []
-    is_title = width > 1 and len(names) == 1
-    if is_title or (delimiter == " " and len(names) != width):
+    if not header:
+        return [], []
+    columns = [index for index, kind in enumerate(kinds) if kind != "empty"]
+    cells = [[row[index] for index in columns] for row in _padded(header, len(kinds))]
+    n = len(header) - 1
+    while n and _describes(cells[n], cells[n - 1]):
+        n -= 1
+    names, units = header[n], header[n + 1] if n + 1 < len(header) else []
+    is_title = len(kinds) > 1 and len(names) == 1
+    if is_title or (delimiter == " " and len(names) != len(kinds)):
         return [], []
     return names, units

@@ -11,7 +11,8 @@ CALENDAR = ("year", "month", "day", "hour", "minute", "second")
 _TIME_WORDS = {"time", "times", "timestamp", "datetime", "date", "elapsed", "seconds", "week"}
 _TIME_WORDS |= set(CALENDAR)
 _QUALIFIERS = {"utc", "local", "in", "of", "decimal", "fractional", "stamp", "unix", "epoch"}
-_COUNTER_WORDS = {"", "index", "idx", "sample", "samples", "n", "row", "unnamed", "id", "no"}
+_AXIS_WORDS = {"x", "index", "idx", "sample", "samples", "n", "row", "unnamed", "id", "no", "nr"}
+_AXIS_WORDS |= {"number", "num", "counter", "sequence", "seq", "point", "frame", "record", "scan"}
 _SPELLINGS: dict[tuple[TimeUnit, float], str] = {
     ("s", 1e-9): "ns nanoseconds",
     ("s", 1e-6): "us μs usec microseconds",
@@ -39,14 +40,23 @@ def names_time(name: str) -> bool:
 
 
 def hints_at_time(name: str) -> bool:
-    """Whether a name means time provided that its values only rise or only fall."""
-    found = set(words(name))
-    return bool(found & _TIME_WORDS) or (bool(found) and found <= {"t", *UNITS})
+    """Whether a name means time provided that its values only rise or only fall.
+
+    ``t``, ``ms``, ``run time``, ``Zeit (s)`` and ``x-axis`` do, unlike ``T`` and ``v (m/s)``.
+    """
+    found = words(name)
+    bracketed = re.search(r"[(\[]\s*(\w+)\s*[)\]]+$", name)
+    if _TIME_WORDS & set(found) or (bracketed and bracketed[1].casefold() in UNITS):
+        return True
+    if len(found) == 1 and len(found[0]) == 1:
+        return re.fullmatch(r"t\d*", name) is not None
+    is_only_a_unit = bool(found) and set(found) <= {"t", *UNITS}
+    return is_only_a_unit or found in (["x", "value"], ["x", "axis"])
 
 
-def names_counter(name: str) -> bool:
-    """Whether a name suits a row number."""
-    return "".join(words(name)[:1]) in _COUNTER_WORDS
+def names_axis(name: str) -> bool:
+    """Whether a name tells of no quantity, as none at all, ``X`` and ``sample number`` do."""
+    return set(words(name)) <= _AXIS_WORDS
 
 
 def is_monotonic(values: np.ndarray) -> bool:
@@ -57,12 +67,14 @@ def is_monotonic(values: np.ndarray) -> bool:
 
 
 def is_ramp(values: np.ndarray) -> bool:
-    """Whether the values rise in equal steps, but for rounding or a few gaps."""
+    """Whether the values rise in equal steps, but for rounding or a few gaps, and never wrap."""
     values = values.astype(float)
     if len(values) < 8 or not np.all(np.abs(values) < 1e100):
         return False
     steps = np.diff(values)
     step = np.median(steps)
+    if step <= 0 or steps.min() < -2 * step:
+        return False
     line = np.linspace(values[0], values[-1], len(values))
     mostly_equal = np.mean(np.abs(steps - step) <= 1e-3 * step) >= 0.9
-    return bool(step > 0 and (mostly_equal or np.max(np.abs(values - line)) < 0.4 * step))
+    return bool(mostly_equal or np.max(np.abs(values - line)) < 0.4 * step)

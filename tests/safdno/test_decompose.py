@@ -4,6 +4,7 @@ import csv
 import json
 import subprocess
 import sys
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,15 @@ from matplotlib.figure import Figure
 
 import tm
 from safdno.cli import main
-from safdno.signals import TimeAxis, analyze, output_folder, plots, read_signal, write_results
+from safdno.signals import (
+    Signal,
+    TimeAxis,
+    analyze,
+    output_folder,
+    plots,
+    read_signal,
+    write_results,
+)
 
 T = 2 * np.pi * np.arange(240) / 240
 PULSES = np.stack([(1 / (1 - 0.9 * np.exp(1j * (k * T - 2)))).real for k in (2, 3)])
@@ -200,6 +209,63 @@ def test_a_failure_while_writing_leaves_nothing(run, tmp_path, monkeypatch, fail
     for out in ("mine", "new/result"):
         assert run(f"leads.csv --modes 2 --out {out}").startswith("Error")
     assert {path.name for path in tmp_path.rglob("*")} == {"leads.csv", "mine"}
+
+
+@pytest.mark.parametrize("length", [10, 9000])
+def test_a_file_that_is_saved_again_stops_the_run(run, tmp_path, monkeypatch, length):
+    x = np.tile(PULSES[0], 30)
+    np.save("x.npy", x)
+    decompose = tm.decompose
+
+    def save_again_first(samples, *arguments, **options):
+        np.save("x.npy", np.zeros(length))
+        np.testing.assert_array_equal(samples, [x])
+        return decompose(samples, *arguments, **options)
+
+    monkeypatch.setattr(tm, "decompose", save_again_first)
+    assert "x.npy changed" in run("x.npy --modes 2 --out result")
+    assert not (tmp_path / "result").exists()
+
+
+def test_a_file_that_is_saved_again_while_it_is_read_is_refused(monkeypatch):
+    np.save("x.npy", PULSES)
+    read = np.fromfile
+
+    def read_then_save(*arguments, **options):
+        values = read(*arguments, **options)
+        np.save("x.npy", PULSES[0])
+        return values
+
+    monkeypatch.setattr(np, "fromfile", read_then_save)
+    with pytest.raises(ValueError, match="changed while it was in use"):
+        read_signal("x.npy")
+
+
+def test_ordinary_names_are_written_as_given(run, blank_pictures):
+    names = ["flow\N{NO-BREAK SPACE}rate'", "دما\N{ZERO WIDTH NON-JOINER}سنج 温度"]
+    pd.DataFrame(PULSES.T, columns=names).to_csv("named.csv", index=False)
+    assert [each["name"] for each in run("named.csv --modes 1 --out result")["channels"]] == names
+    written = pd.read_csv("result/reconstruction.csv").columns[1::2]
+    assert list(written) == [f"{name} signal" for name in names]
+    figure = plots.poles(tm.decompose(PULSES, 1), names=names)
+    assert [ax.get_title() for ax in figure.axes[:2]] == [names[0], "channel 2"]  # and no boxes
+
+
+@pytest.mark.parametrize("options", [{}, {"shared_poles": True}, {"window": 128}], ids=str)
+def test_pictures_cost_only_the_channels_that_they_draw(options):
+    def draw(n_channels):
+        signal = Signal(np.tile(PULSES, (n_channels // 2, 1)), ("x",) * n_channels)
+        result = analyze(signal, 4, **options).result
+        tracemalloc.start()
+        figures = dict(plots.all_figures(signal, result))
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        mode = figures["components"].axes[1].lines[0].get_ydata()
+        np.testing.assert_allclose(mode, result.components()[1, 0, : len(mode)], atol=1e-12)
+        return peak
+
+    few = draw(12)
+    assert draw(600) < few + 2**21
 
 
 def test_the_command_loads_no_slow_library():
