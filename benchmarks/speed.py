@@ -16,10 +16,10 @@ from torch.utils.flop_counter import FlopCounterMode
 import nn
 from benchmarks.harness import describe_machine, markdown_table, time_side_by_side
 from nn.acceleration import can_compile, full_precision, keep_freed_memory, uses_bfloat16
-from nn.cuda_graphs import Graphed
-from nn.step import TrainingStep
 from nn.training import count_parameters
+from nn.training.cuda_graphs import Graphs
 from nn.training.losses import relative_l2
+from nn.training.step import TrainingStep
 
 with warnings.catch_warnings(action="ignore"):
     from neuralop.layers.spectral_convolution import SpectralConv
@@ -91,7 +91,12 @@ def contender(model, x, precision, *, compiled, graphs=True):
         with torch.no_grad(), lowered, nn.fusing(fused):
             return rollout(x)
 
-    infer = Graphed(infer) if x.is_cuda and graphs else infer
+    if x.is_cuda and graphs:
+        plain, recorded = infer, Graphs(x.device)
+
+        def infer(x):
+            return recorded.call(plain, [x])
+
     target = x.flip(-1)
     return {"training": lambda: step(x, target), "inference": lambda: infer(x)}
 

@@ -19,16 +19,6 @@ def whole_number(name: str, value: Any, least: int, most: int) -> int:
     return int(value)
 
 
-def plain_option(value: Any) -> Any:
-    """Turn NumPy's scalars into Python's, and lists and arrays into tuples, so JSON can hold it."""
-
-    def unwrapped(item: Any) -> Any:
-        return item.tolist() if hasattr(item, "tolist") else item
-
-    value = unwrapped(value)
-    return tuple(map(unwrapped, value)) if isinstance(value, list | tuple) else value
-
-
 def check_sampling_rate(sampling_rate: float) -> None:
     """Raise ValueError unless the rate is a positive, finite number."""
     positive_number("sampling_rate", sampling_rate)

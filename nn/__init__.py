@@ -1,15 +1,23 @@
 """The neural operator, its data and its training, in PyTorch."""
 
-from nn import data, pde
+from nn import data, experiments, pde, recipes
 from nn.acceleration import fusing
-from nn.checkpoint import load, save
-from nn.config import PRESETS, ModelConfig
 from nn.diagnostics import LayerReport, inspect_layers
-from nn.model import SAFDNO, LayerOperator
-from nn.normalization import Normalization, Normalized
-from nn.optimizer import make_optimizer
-from nn.spectral_conv import SpectralConv
+from nn.experiments.predictions import predict
+from nn.model import (
+    PRESETS,
+    SAFDNO,
+    LayerOperator,
+    ModelConfig,
+    Normalization,
+    Normalized,
+    SpectralConv,
+    load,
+    read_metadata,
+    save,
+)
 from nn.training import TrainingConfig, evaluate, rollout, train
+from nn.training.optimizer import make_optimizer
 
 __all__ = [
     "PRESETS",
@@ -23,11 +31,15 @@ __all__ = [
     "TrainingConfig",
     "data",
     "evaluate",
+    "experiments",
     "fusing",
     "inspect_layers",
     "load",
     "make_optimizer",
     "pde",
+    "predict",
+    "read_metadata",
+    "recipes",
     "rollout",
     "save",
     "train",

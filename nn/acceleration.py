@@ -6,11 +6,10 @@ import functools
 import importlib.util
 import os
 import platform
-import shutil
+import subprocess
 import sysconfig
 import warnings
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Literal, ParamSpec, TypeVar
 
 import torch
@@ -56,12 +55,41 @@ def keep_freed_memory() -> None:
 
 def can_compile(device: torch.device) -> bool:
     """Tell whether ``torch.compile`` has the tools that it needs for `device`."""
-    has_headers = Path(sysconfig.get_path("include"), "Python.h").is_file()
-    has_compiler = shutil.which(os.environ.get("CXX", "g++")) is not None
     has_backend = device.type == "cpu" or (
         device.type == "cuda" and importlib.util.find_spec("triton") is not None
     )
-    return has_headers and has_compiler and has_backend
+    return has_backend and _compiler_works(os.environ.get("CXX", "g++"))
+
+
+@functools.cache
+def _compiler_works(compiler: str) -> bool:
+    """Try it on the headers that torch's code includes: it may exist, and yet not work."""
+    command = [
+        compiler,
+        "-std=c++17",
+        "-fsyntax-only",
+        "-xc++",
+        "-I",
+        sysconfig.get_path("include"),
+        "-",
+    ]
+    source = b"#include <Python.h>\n#include <optional>\n"
+    try:
+        return (
+            subprocess.run(command, input=source, capture_output=True, timeout=60).returncode == 0
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return False
+
+
+def is_compiler_failure(error: BaseException) -> bool:
+    """Tell an error of ``torch.compile``'s tools from one in the code that it compiles."""
+    return type(error).__name__ in (
+        "InductorError",
+        "BackendCompilerFailed",
+        "CppCompileError",
+        "InvalidCxxCompiler",
+    )
 
 
 def fusible(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
@@ -87,8 +115,11 @@ def fusing(enabled: bool = True) -> Iterator[None]:
     global _is_fusing
     before, _is_fusing = _is_fusing, enabled
     try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module=r"torch\.(_dynamo|_inductor|jit|_subclasses)")
+        with warnings.catch_warnings() if enabled else contextlib.nullcontext():
+            if enabled:
+                warnings.filterwarnings(
+                    "ignore", module=r"torch\.(_dynamo|_inductor|jit|_subclasses)"
+                )
             yield
     finally:
         _is_fusing = before

@@ -1,11 +1,12 @@
 """The kernel operators that a trained model applies to given inputs: poles, norms and bounds."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 
+from hardy.arguments import Progress
 from hardy.arrays import check_finite, to_numpy
 from nn.model import SAFDNO
 from operators import KernelOperator
@@ -25,6 +26,12 @@ class LayerReport:
     filter_norm: np.ndarray  # (batch,): M
     bound: np.ndarray  # (batch,): 2^(d/2) M
 
+    def to_dict(self) -> dict[str, Any]:
+        """Give the fields, ready for JSON, with each pole as a pair [real, imaginary]."""
+        poles = [np.stack([each.real, each.imag], axis=-1).tolist() for each in self.poles]
+        norms = {name: getattr(self, name).tolist() for name in ("norm", "filter_norm", "bound")}
+        return {"grid": self.grid, "poles": poles, **norms}
+
 
 @torch.no_grad()
 def kernel_operators(model: SAFDNO, sample: torch.Tensor) -> list[KernelOperator]:
@@ -37,7 +44,7 @@ def kernel_operators(model: SAFDNO, sample: torch.Tensor) -> list[KernelOperator
             f"An input of this model has a channel axis and {model.config.n_dims} grid axes; "
             f"got the shape {tuple(sample.shape)}."
         )
-    check_finite(sample, "the input")
+    check_finite(sample.nan_to_num(0, torch.inf) if model.config.masked else sample, "the input")
 
     def unbatched(values: torch.Tensor, ndim: int) -> torch.Tensor:
         return (values[0] if values.ndim > ndim else values).detach()
@@ -55,7 +62,7 @@ def kernel_operators(model: SAFDNO, sample: torch.Tensor) -> list[KernelOperator
 
 
 def inspect_layers(
-    model: SAFDNO, x: torch.Tensor, *, progress: Callable[[int, int], None] | None = None
+    model: SAFDNO, x: torch.Tensor, *, progress: Progress | None = None
 ) -> list[LayerReport]:
     """Measure each layer's kernel operator on the inputs `x`, ``(batch, in_channels, *grid)``.
 
@@ -70,17 +77,25 @@ def inspect_layers(
     """
     if not len(x):
         raise ValueError("`x` holds no samples.")
-    rows = []
-    for sample in x:  # one at a time, since a sample's filters can take 100 MB
-        layers = kernel_operators(model, sample)
-        for layer in layers:
-            poles = [to_numpy(each) for each in layer.poles]
-            rows.append((poles, layer.norm(), layer.filter_norm(), layer.bound()))
+    measured: list[list[LayerReport]] = (
+        [[] for _ in model.updates] if isinstance(model, SAFDNO) else []
+    )
+    for number, sample in enumerate(x):  # one at a time, since a sample's filters can take 100 MB
+        for index, layer in enumerate(kernel_operators(model, sample)):
+            poles = tuple(to_numpy(each)[None] for each in layer.poles)
+            norms = np.array([[layer.norm()], [layer.filter_norm()], [layer.bound()]])
+            measured[index].append(LayerReport(layer.grid, poles, *norms))
             if progress is not None:
-                progress(len(rows), len(x) * len(layers))
-    reports = []
-    for index, layer in enumerate(layers):
-        by_sample, *numbers = zip(*rows[index :: len(layers)], strict=True)
-        by_axis = tuple(map(np.array, zip(*by_sample, strict=True)))
-        reports.append(LayerReport(layer.grid, by_axis, *map(np.array, numbers)))
-    return reports
+                progress(number * len(measured) + index + 1, len(x) * len(measured))
+    return list(map(_joined, measured))
+
+
+def _joined(reports: list[LayerReport]) -> LayerReport:
+    by_axis = zip(*(report.poles for report in reports), strict=True)
+    return LayerReport(
+        grid=reports[0].grid,
+        poles=tuple(np.concatenate(poles) for poles in by_axis),
+        norm=np.concatenate([report.norm for report in reports]),
+        filter_norm=np.concatenate([report.filter_norm for report in reports]),
+        bound=np.concatenate([report.bound for report in reports]),
+    )

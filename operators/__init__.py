@@ -2,6 +2,7 @@
 
 from operators.forms import KernelOperator
 from operators.kernel import analyze, kernel_operator, synthesize
+from operators.reading import read_at
 from operators.transform import GridTransform
 
-__all__ = ["GridTransform", "KernelOperator", "analyze", "kernel_operator", "synthesize"]
+__all__ = ["GridTransform", "KernelOperator", "analyze", "kernel_operator", "read_at", "synthesize"]

@@ -5,7 +5,7 @@ import math
 from array_api_compat import array_namespace
 
 from hardy.arrays import Array
-from operators.transform import GridTransform
+from operators.transform import GridTransform, move_axes, unstack
 
 
 def apply_filters(
@@ -29,15 +29,15 @@ def apply_filters(
     shared = [axis for axis in (0, 1) if filters.shape[axis] == 1]
     end = coefficients.ndim - 2  # the shared axes go just before (real or imaginary, channel)
     row_axes = tuple(range(end - len(shared), end))
-    rows = xp.moveaxis(coefficients, tuple(shared), row_axes)
+    rows = move_axes(coefficients, tuple(shared), row_axes)
     *_, out_channels, in_channels = filters.shape
     n_matrices = math.prod(filters.shape[:-3])
     matrices = xp.reshape(filters, (n_matrices, 2 * out_channels, in_channels))
     products = xp.reshape(rows, (n_matrices, -1, in_channels)) @ matrices.mT
     products = xp.reshape(products, (*rows.shape[:-2], 4, out_channels))
     # The four products of a part of a coefficient with a part of its matrix.
-    real_real, real_imag, imag_real, imag_imag = xp.unstack(
-        xp.moveaxis(products, row_axes, tuple(shared)), axis=-2
+    real_real, real_imag, imag_real, imag_imag = unstack(
+        move_axes(products, row_axes, tuple(shared)), axis=-2
     )
     return transform.synthesize(real_real - imag_imag, real_imag + imag_real)
 
@@ -48,5 +48,5 @@ def apply_diagonal_filters(transform: GridTransform, field: Array, filters: Arra
     `filters` holds the diagonals: ``(batch or 1, branch or 1, *n_modes, 2, channels)``.
     """
     real, imaginary = transform.analyze(field)
-    a, b = array_namespace(field).unstack(filters, axis=-2)
+    a, b = unstack(filters, axis=-2)
     return transform.synthesize(real * a - imaginary * b, real * b + imaginary * a)

@@ -10,7 +10,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from array_api_compat import array_namespace
+from array_api_compat import array_namespace, is_torch_array
 
 import hardy
 from hardy.arrays import Array
@@ -45,6 +45,13 @@ class GridTransform:
             analysis.append(_real_rows(weighted, n_points, mirrored=mirrored))
             synthesis.append(_real_rows(series, n_points, mirrored=mirrored).mT)
         return cls(tuple(analysis), tuple(synthesis), tuple(each.shape[-1] for each in poles))
+
+    def moved(self, axis: int, interpolation: Array) -> "GridTransform":
+        """Evaluate one axis's basis at other points, given `reading.fourier_interpolation`."""
+        analysis, synthesis = list(self.analysis), list(self.synthesis)
+        analysis[axis] = analysis[axis] @ interpolation
+        synthesis[axis] = interpolation.mT @ synthesis[axis]
+        return GridTransform(tuple(analysis), tuple(synthesis), self.n_modes)
 
     def restrict(self, weights: Sequence[Array]) -> "GridTransform":
         """Serve fields that cover only the first ``len(weights[axis])`` points of each axis.
@@ -89,7 +96,7 @@ class GridTransform:
         mode_axes, part_axes = range(1, 2 * n_dims, 2), range(2, 2 * n_dims + 1, 2)
         parts = xp.permute_dims(parts, (*part_axes, 0, *mode_axes, parts.ndim - 1))
         # The first axis has only the "+" branch. An inner product conjugates the basis.
-        with_real, with_imaginary = xp.unstack(parts)
+        with_real, with_imaginary = unstack(parts)
         branches = [(with_real, -with_imaginary)]
         for _ in range(n_dims - 1):
             branches = [child for parent in branches for child in _split_branch(*parent)]
@@ -100,7 +107,7 @@ class GridTransform:
         """Sum the expansion with the given coefficients, and combine its branches (Eq. 54)."""
         xp = array_namespace(real)
         n_dims = len(self.n_modes)
-        branches = list(zip(xp.unstack(real, axis=1), xp.unstack(imaginary, axis=1), strict=True))
+        branches = list(zip(unstack(real, axis=1), unstack(imaginary, axis=1), strict=True))
         for axis in range(n_dims - 1, 0, -1):
             mirrored = self.synthesis[axis].shape[-1] > 2 * self.n_modes[axis]
             pairs = zip(branches[::2], branches[1::2], strict=True)
@@ -109,12 +116,25 @@ class GridTransform:
         return self.from_parts(xp.stack([real, -imaginary], axis=2) / 2 ** (n_dims - 1))
 
 
+def move_axes(x: Array, sources: Sequence[int], destinations: Sequence[int]) -> Array:
+    """Do as ``moveaxis`` does for rising destinations; torch's own fails under ``vmap``."""
+    order = [axis for axis in range(x.ndim) if axis not in sources]
+    for source, destination in zip(sources, destinations, strict=True):
+        order.insert(destination, source)
+    return array_namespace(x).permute_dims(x, tuple(order))
+
+
+def unstack(x: Array, axis: int = 0) -> Sequence[Array]:
+    """Do as ``unstack`` does; for torch, the array API's goes through ``moveaxis``."""
+    return x.unbind(axis) if is_torch_array(x) else array_namespace(x).unstack(x, axis=axis)
+
+
 def _series(poles: Sequence[Array], grid: Sequence[int]) -> list[Array]:
     """Return each axis's Taylor coefficients; axes of one size share a single, larger call."""
     xp = array_namespace(*poles)
     if len(poles) > 1 and all(p.shape == poles[0].shape for p in poles) and len(set(grid)) == 1:
         joined = taylor_coefficients(xp.stack(list(poles)), grid[0] // 2 + 1, check=False)
-        return list(xp.unstack(joined))
+        return list(unstack(joined))
     pairs = zip(poles, grid, strict=True)
     return [taylor_coefficients(each, n_points // 2 + 1, check=False) for each, n_points in pairs]
 
@@ -134,21 +154,21 @@ def _multiply_axes(matrices: Sequence[Array], x: Array, axes: Sequence[int]) -> 
     for axis in axes:
         # Bringing the axis to the front copies whole runs of channels, and leaves one large
         # product per sample rather than many small ones.
-        front = xp.moveaxis(x, axis + 1, 1)
+        front = move_axes(x, [axis + 1], [1])
         batch, n_rows, *rest = front.shape
         # Given one matrix for the whole batch, torch would transpose the field instead.
         matrix = xp.broadcast_to(matrices[axis], (batch, *matrices[axis].shape[1:]))
         product = matrix @ xp.reshape(front, (batch, n_rows, math.prod(rest)))
-        x = xp.moveaxis(xp.reshape(product, (*product.shape[:2], *rest)), 1, axis + 1)
+        x = move_axes(xp.reshape(product, (*product.shape[:2], *rest)), [1], [axis + 1])
     return x
 
 
 def _split_branch(real: Array, imaginary: Array) -> list[tuple[Array, Array]]:
     """Resolve the leading axis of parts into the coefficients of its "+" and "−" branches."""
-    xp = array_namespace(real)
+    array_namespace(real)
     # The values are a + ib. Parts 0 and 1 are their products with Re B and Im B, so their product
     # with conj(B) is part 0 minus i times part 1.
-    a, b = xp.unstack(real), xp.unstack(imaginary)
+    a, b = unstack(real), unstack(imaginary)
     plus = (a[0] + b[1], b[0] - a[1])
     if len(a) == 4:  # the same, with the reversed basis
         return [plus, (a[2] + b[3], b[2] - a[3])]

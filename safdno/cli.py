@@ -1,8 +1,13 @@
 """The `safdno` command: find the subcommand, run it, and turn a failure into one line."""
 
+import contextlib
 import functools
+import io
+import signal
 import sys
-from collections.abc import Sequence
+import threading
+import warnings
+from collections.abc import Iterator, Sequence
 
 import cyclopts
 
@@ -10,7 +15,7 @@ from safdno.terminal import flags_in_use, remark
 
 COMMANDS = {
     "demo": "Generate Darcy data, train on it, evaluate and plot.",
-    "train": "Train a model on a data file, or run one of the paper's recipes.",
+    "train": "Train a model on a data file, or run a recipe.",
     "evaluate": "Measure a trained model's error on a data file.",
     "predict": "Write a trained model's predictions for a data file.",
     "compare": "Train several models on one split, and tabulate their errors.",
@@ -37,13 +42,29 @@ def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
     flags_in_use.set(functools.cache(lambda: _flags_of(app, words)))
     try:
-        return app(words, exit_on_error=False, print_error=False) or 0
+        with _as_a_command():
+            return app(words, exit_on_error=False, print_error=False) or 0
     except cyclopts.CycloptsError as error:
         return _fail(str(error), status=2)
     except USER_ERRORS as error:
         return _fail(str(error) or type(error).__name__, status=1)
     except KeyboardInterrupt:
         return _fail("Interrupted.", status=130)
+
+
+@contextlib.contextmanager
+def _as_a_command() -> Iterator[None]:
+    """Print our warnings as notes, survive a narrow encoding, and clean up when terminated."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    with warnings.catch_warnings(), contextlib.ExitStack() as stack:
+        warnings.filterwarnings("default", category=UserWarning, module=r"nn\.")
+        warnings.showwarning = lambda message, *_, **__: remark(message)
+        if threading.current_thread() is threading.main_thread():
+            before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+            stack.callback(signal.signal, signal.SIGTERM, before)
+        yield
 
 
 def _flags_of(app: cyclopts.App, words: list[str]) -> dict[str, str]:

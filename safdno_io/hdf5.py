@@ -131,9 +131,14 @@ def _holds_values(dataset: h5py.Dataset, *, is_matlab: bool) -> bool:
         or dataset.name.startswith("/#")
         or "MATLAB_empty" in marks
         or matlab_class not in _MATLAB_NUMBERS
-        or (is_matlab and "MATLAB_sparse" in dataset.parent.attrs)
+        or (is_matlab and not _is_matlab_struct(dataset.parent))
         or "not a netCDF variable" in str(marks.get("NAME"))
     )
+
+
+def _is_matlab_struct(group: h5py.Group) -> bool:
+    """Tell a struct, or the file itself, from a sparse matrix or an object."""
+    return _attributes(group, ["MATLAB_class"]).get("MATLAB_class", ["struct"]) == ["struct"]
 
 
 def _describe(path: Path, key: str, dataset: h5py.Dataset, *, is_matlab: bool) -> Hdf5Array:

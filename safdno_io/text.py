@@ -1,4 +1,4 @@
-"""Users' text, kept as text in a terminal and in a spreadsheet."""
+"""Users' text, kept as text in a terminal, a spreadsheet or LaTeX."""
 
 import re
 
@@ -15,3 +15,18 @@ def spreadsheet_text(name: str) -> str:
     """Keep a spreadsheet from running a name as a formula."""
     name = printable(name).strip()
     return f"'{name}" if name.startswith(("=", "+", "-", "@")) else name
+
+
+def latex_text(text: str) -> str:
+    """Escape what LaTeX would take for a command, or would set as another sign."""
+    escapes = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {sign: f"{{{sign}}}" for sign in "[*"}
+    names = {
+        "\\": "backslash",
+        "~": "asciitilde",
+        "^": "asciicircum",
+        "<": "less",
+        ">": "greater",
+        "|": "bar",
+    }
+    escapes |= {sign: f"\\text{name}{{}}" for sign, name in names.items()} | {"±": r"$\pm$"}
+    return printable(text).translate(str.maketrans(escapes))

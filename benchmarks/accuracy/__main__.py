@@ -4,16 +4,14 @@ import argparse
 import statistics
 from pathlib import Path
 
-import numpy as np
 import torch
 
 from benchmarks.accuracy.problems import PROBLEMS
-from benchmarks.accuracy.runs import N_SHOWN, PEAK_POLES, Lab, Run
+from benchmarks.accuracy.runs import Lab, Run
 from benchmarks.harness import describe_machine, markdown_table
 from nn import PRESETS
 from nn.acceleration import keep_freed_memory
-from safdno.learning.comparison import best_rate
-from safdno_io.figures import new_figure, save_figure
+from nn.experiments.comparison import best_rate
 
 SECONDS = {
     "darcy": 200,
@@ -93,9 +91,9 @@ def ladder(lab):
     rows = []
     for preset, description in LADDER.items():
         error, first = spread(lab, run := ladder_run(lab, preset))
-        sizes = [f"{first['parameters']:,}", round(first["seconds"]), f"{first['radius']:.2f}"]
+        sizes = [f"{first['parameters']:,}", round(first["seconds"])]
         rows.append([description, f"`{preset}`", run.rate, error, *sizes])
-    header = ["model", "preset", "rate", "error", "parameters", "seconds", "largest radius"]
+    header = ["model", "preset", "rate", "error", "parameters", "seconds"]
     return markdown_table(header, rows)
 
 
@@ -110,36 +108,7 @@ def pole_count(lab):
     return markdown_table(["poles on each axis", *counts], rows)
 
 
-def shocks(lab):
-    rows, poles = [], {}
-    for name in ("zero-poles", "default", "predicted-poles", PEAK_POLES):
-        error, first = spread(lab, Run("burgers", name, 500))
-        poles[name] = np.array(first["poles"]) @ [1, 1j]
-        rows.append([f"`{name}`", error, round(first["seconds"]), f"{first['radius']:.2f}"])
-    del poles["zero-poles"]
-    save_figure(shocks_figure(lab.splits("burgers")[2][0], poles), lab.folder / "shocks.png")
-    return markdown_table(["model", "error", "seconds", "largest radius"], rows)
-
-
-def shocks_figure(test, poles):
-    figure = new_figure(10, 3.8)
-    for sample, (above, below) in enumerate(figure.subplots(2, N_SHOWN, sharex=True).T):
-        frame = test[sample][0][-1]
-        above.plot(np.arange(len(frame)) / len(frame), frame, "k", linewidth=1)
-        for name, each in poles.items():
-            position = np.angle(each[sample]) / (2 * np.pi) % 1
-            below.scatter(position, abs(each[sample]), s=10, label=None if sample else name)
-        below.set(xlabel="position", ylim=(-0.05, 1.05))
-        if not sample:
-            above.set_ylabel("last input frame")
-            below.set_ylabel("radius of a pole")
-    figure.legend(loc="outside lower center", ncols=3, frameon=False)
-    return figure
-
-
-TABLES = {
-    each.__name__: each for each in (equal_time, super_resolution, ladder, pole_count, shocks)
-}
+TABLES = {each.__name__: each for each in (equal_time, super_resolution, ladder, pole_count)}
 
 
 def main():

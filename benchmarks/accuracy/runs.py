@@ -5,31 +5,22 @@ import math
 import time
 from typing import NamedTuple
 
-import torch
-
 import nn
-from benchmarks.accuracy.peak_poles import PeakPoles
 from benchmarks.accuracy.problems import PROBLEMS, load_splits
+from nn.experiments.experiment import Experiment
+from nn.experiments.rivals import build_rival
 from nn.recipes import Recipe
-from nn.step import TrainingStep
 from nn.training import count_parameters
-from nn.training.objective import Objective
 from nn.training.run_folder import read_json, write_json
-from nn.training.schedule import learning_rate_at
-from safdno.learning.models import FNO, build_model
-
-PEAK_POLES = "peak-poles"
-N_SHOWN = 3  # test samples whose poles are kept
-_TICKS = 10**6  # of the schedule, which here follows the share of the budget that is spent
 
 
 class Run(NamedTuple):
-    """A preset, "fno" or "peak-poles", trained on a problem for `steps` or for `seconds`."""
+    """A preset or "fno", trained on a problem for `steps` or for `seconds`."""
 
     problem: str
     model: str
-    steps: int = 0
-    seconds: float = 0
+    steps: int | None = None
+    seconds: float | None = None
     rate: float = nn.TrainingConfig.learning_rate
     modes: int = 0  # by default, the problem's
     seed: int = 0
@@ -40,7 +31,7 @@ class Lab:
 
     def __init__(self, folder, device):
         folder.mkdir(parents=True, exist_ok=True)
-        self.folder, self.device = folder, torch.device(device)
+        self.folder, self.device = folder, device
         self.splits = functools.cache(lambda name: load_splits(PROBLEMS[name], folder, device))
 
     def result(self, run):
@@ -55,53 +46,32 @@ class Lab:
         return self.result(run)["validation"] or math.inf
 
     def train(self, run):
-        """Train a model, and return its errors, size and poles."""
+        """Train a model, and return its errors and its size."""
         problem = PROBLEMS[run.problem]
         training, validation, tests = self.splits(run.problem)
-        config = nn.TrainingConfig(learning_rate=run.rate, augment=problem.augment, seed=run.seed)
-        recipe = Recipe(model={"n_modes": run.modes or problem.modes}, training=config)
-        model = build_model(recipe, training, run.model.replace(PEAK_POLES, "predicted-poles"))
-        if run.model == PEAK_POLES:
-            model.poles = torch.nn.ModuleList([PeakPoles(model)])
-        model.to(self.device).normalization.fit(*training.statistics())
-        objective = Objective(model, training, config).to(self.device)
-        step = TrainingStep(
-            objective,
-            nn.make_optimizer(model, learning_rate=run.rate, weight_decay=config.weight_decay),
-            clip_norm=config.clip_norm,
-            precision="float32" if run.model == FNO else "auto",  # FNO gains nothing from bfloat16
+        config = nn.TrainingConfig(
+            steps=run.steps,
+            seconds=run.seconds,
+            learning_rate=run.rate,
+            batch_size=problem.batch_size,
+            augment=problem.augment,
+            seed=run.seed,
             compile=False,
         )
+        recipe = Recipe(model={"n_modes": run.modes or problem.modes}, training=config)
+        model = build_rival(run.model, Experiment(recipe, training, validation, {}))
         # A CPU's own clock leaves out the time that other processes take.
-        clock = time.process_time if self.device.type == "cpu" else time.perf_counter
-        start, n_steps = clock(), 0
-        for x, y in training.batches(_shuffled(len(training), problem.batch_size)):
-            spent = n_steps / run.steps if run.steps else (clock() - start) / run.seconds
-            if spent >= 1:
-                break
-            step.set_learning_rate(learning_rate_at(int(spent * _TICKS), _TICKS, config))
-            n_draws = objective.augmentation.n_draws
-            step(x, y, torch.rand(len(x), n_draws, device=self.device) if n_draws else None).item()
-            n_steps += 1
-        seconds = clock() - start
-        x = torch.stack([tests[0][index][0] for index in range(N_SHOWN)]).to(self.device)
-        with torch.no_grad():
-            model(x)  # peak poles see the input in a hook of this call
-            layers = [[x.new_zeros(N_SHOWN, 1) * 1j]] if run.model == FNO else model.layer_poles(x)
-        poles = torch.cat([axis for layer in layers for axis in layer], dim=1)
+        clock = time.process_time if self.device == "cpu" else time.perf_counter
+        try:
+            result = nn.train(
+                model, training, config, validation_data=validation, device=self.device, clock=clock
+            )
+        except FloatingPointError:
+            return {"validation": None}
         return {
-            "validation": nn.evaluate(model, validation).relative_l2,
+            "validation": result.best.validation,
             "test": [nn.evaluate(model, each).relative_l2 for each in tests],
             "parameters": count_parameters(model),
-            "steps": n_steps,
-            "seconds": seconds,
-            "radius": poles.abs().max().item(),
-            "poles": torch.view_as_real(poles).tolist(),
+            "steps": result.steps,
+            "seconds": result.seconds,
         }
-
-
-def _shuffled(n_items, batch_size):
-    generator = torch.Generator().manual_seed(torch.initial_seed())
-    while True:
-        order = torch.randperm(n_items, generator=generator)
-        yield from order[: n_items - n_items % batch_size].view(-1, batch_size)

@@ -7,36 +7,38 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
 
+from hardy.arguments import per_axis
+from nn.data import masks
+from nn.data.columns import Column
 from nn.data.description import DataDescription
-from nn.data.rows import Rows
+from nn.data.domain import Domain
+from nn.data.simulations import Use
+from nn.data.statistics import Statistics, far_samples, moments
 from nn.data.task import Task
+from nn.data.times import is_break
 
-Batch = tuple[torch.Tensor, torch.Tensor | None]
+# In standard deviations. Past it, float32 would leave the variation under four digits.
+LARGEST_FLOAT32_OFFSET = 2**12
 
 _BATCHES_AHEAD = 2
 _DEVICE_SHARE = 0.25  # of a GPU's free memory, which the data may take
 
 
-class Statistics(NamedTuple):
-    """The mean and standard deviation of each channel, over samples, frames and grid points."""
+class Batch(NamedTuple):
+    """Some items, in physical units, with NaN at missing points."""
 
-    input_mean: torch.Tensor
-    input_std: torch.Tensor
-    output_mean: torch.Tensor
-    output_std: torch.Tensor
+    x: torch.Tensor
+    y: torch.Tensor | None
+    forcing: torch.Tensor | None = None  # (batch, n_steps, forcing_channels, *grid)
+    points: torch.Tensor | None = None  # (batch, n_points, n_dims), in the grid's coordinates
 
 
-@dataclass(frozen=True, eq=False)
-class Column:
-    """One variable of a data set: its rows, and the first of them for each sample."""
-
-    rows: Rows
-    first_rows: np.ndarray
+Pieces = dict[str, list[torch.Tensor]]  # by use; each is (batch, frames, channels, *grid)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -46,6 +48,7 @@ class Dataset(torch.utils.data.Dataset):
     A sample is one simulation. An item is what a model is trained on: a whole sample, a window
     of a trajectory, or one queried time. Its input has the shape ``(in_channels, *grid)``. Its
     target has the shape ``(out_channels, *grid)``, after an axis of steps if there is time.
+    Both are float32, unless a variable's offset is over 4096 times its spread.
 
     Attributes
     ----------
@@ -55,8 +58,9 @@ class Dataset(torch.utils.data.Dataset):
         The channels, and how one call of a model leads to the next.
     description : DataDescription
         How the data were read, with what was inferred filled in.
-    grid_shape : tuple of int
-        Points along each axis.
+    domain : Domain
+        The coordinates, the time step and the units.
+    has_targets : bool
     device : torch.device
         Where the batches are delivered.
     """
@@ -64,25 +68,51 @@ class Dataset(torch.utils.data.Dataset):
     name: str
     task: Task
     description: DataDescription
-    grid_shape: tuple[int, ...]
+    domain: Domain
+    has_targets: bool
     device: torch.device
-    _inputs: tuple[Column, ...]
-    _targets: tuple[Column, ...]
-    _n_frames: np.ndarray  # of each sample's targets
-    _has_targets: bool
+    _columns: tuple[Column, ...]
+    _samples: np.ndarray  # see `columns.SAMPLE`
+    _times: np.ndarray
     _unused: tuple[str, ...]
     _query: Task | None = None  # set when each queried time is an item of its own
 
     @property
+    def grid_shape(self) -> tuple[int, ...]:
+        """Points along each axis."""
+        return tuple(axis.size for axis in self.domain.axes)
+
+    @property
+    def output_shape(self) -> tuple[int, ...]:
+        """Points along each axis of the targets; for scattered ones, their number."""
+        return tuple(axis.size for axis in self.domain.output_axes or self.domain.axes)
+
+    @property
     def n_samples(self) -> int:
         """Number of simulations."""
-        return len(self._n_frames)
+        return len(self._samples)
+
+    @property
+    def sample_numbers(self) -> np.ndarray:
+        """Each sample's place in the source."""
+        return self._samples["number"]
+
+    @property
+    def has_mask(self) -> bool:
+        """Whether some points are missing."""
+        return any(column.rows.gaps.any() for column in self._columns)
+
+    @property
+    def has_input_mask(self) -> bool:
+        """Whether some points of a model's inputs are missing."""
+        given = self._columns if self.task.frames_in else self._used_as("input")
+        return any(column.rows.gaps.any() for column in given)
 
     def __len__(self) -> int:
-        return int(self._first_items[-1])
+        return len(self._items[0])
 
-    def __getitem__(self, index: int) -> Batch:
-        x, y = self._batch([range(len(self))[index]])
+    def __getitem__(self, index: int) -> tuple[torch.Tensor, torch.Tensor | None]:
+        [(x, y)] = self.batches([[range(len(self))[index]]])
         return x[0], None if y is None else y[0]
 
     def __repr__(self) -> str:
@@ -90,20 +120,36 @@ class Dataset(torch.utils.data.Dataset):
 
     def summary(self) -> str:
         """Say in one line how the data were read."""
-        items = f" ({len(self)} items)" * (len(self) != self.n_samples)
-        steps = f", {self.task.n_steps} step(s)" * (self.task.kind != "field")
-        unused = f"; not used: {', '.join(self._unused[:8])}" * bool(self._unused)
-        return (
+        wraps = per_axis("periodic", self.description.periodic, self.task.n_dims)
+        axes = [a.summary(periodic=w) for a, w in zip(self.domain.axes, wraps, strict=True)]
+        items = f" ({len(self)} items)" if len(self) != self.n_samples else ""
+        steps = f", {self.task.n_steps} step(s)" if self.task.kind != "field" else ""
+        parts = [
             f"{self.name}: {self.n_samples} samples{items} on a grid of "
-            f"{'x'.join(map(str, self.grid_shape))}; a {self.task}{steps}{unused}"
-        )
+            f"{'x'.join(map(str, self.grid_shape))} ({'; '.join(axes)})",
+            f"a {self.task}{steps}" + (f" of {self.domain.time}" if self.domain.time.step else ""),
+        ]
+        if self.domain.output_axes:
+            parts.append(f"the targets have {'x'.join(map(str, self.output_shape))} points")
+        if masked := [column.name for column in self._columns if column.rows.gaps.any()]:
+            parts.append(f"missing points are masked in {', '.join(masked)}")
+        if n_breaks := self._is_break().sum():
+            parts.append(f"no window spans the {n_breaks} break(s) in time")
+        if self._unused:
+            parts.append(f"not used: {', '.join(self._unused[:8])}")
+        return "; ".join(parts)
 
-    def batches(self, indices: Iterable[Any]) -> Iterator[Batch]:
+    def batches(self, indices: Iterable[Any]) -> Iterator[tuple[torch.Tensor, torch.Tensor | None]]:
         """Yield the inputs and targets of each list of items, reading ahead from the disk."""
-        if not any(column.rows.is_streamed for column in self._inputs + self._targets):
-            yield from map(self._batch, indices)
+        for x, y, *_ in self.load(indices):
+            yield x.to(self.item_type), None if y is None else y.to(self.item_type)
+
+    def load(self, indices: Iterable[Any]) -> Iterator[Batch]:
+        """Do as `batches` does, with the forcing, the points and every digit that is held."""
+        if not any(column.rows.is_streamed for column in self._columns):
+            yield from map(self._assemble, map(self._gather, indices))
             return
-        pending: deque[Future[list[torch.Tensor]]] = deque()
+        pending: deque[Future[Pieces]] = deque()
         with ThreadPoolExecutor(1, thread_name_prefix="safdno-data") as reader:
             for items in indices:
                 pending.append(reader.submit(self._gather, items))
@@ -112,44 +158,100 @@ class Dataset(torch.utils.data.Dataset):
             while pending:
                 yield self._assemble(pending.popleft().result())
 
-    def to(self, device: str | torch.device) -> "Dataset":
+    def to(self, device: str | torch.device) -> Self:
         """Deliver batches on a device, and keep the data there if they fit with room to spare."""
-        device, columns = torch.device(device), self._inputs + self._targets
+        device, columns = torch.device(device), self._columns
         n_bytes = sum(column.rows.n_bytes for column in columns)
         if device.type == "cuda" and n_bytes <= _DEVICE_SHARE * torch.cuda.mem_get_info(device)[0]:
             columns = tuple(replace(c, rows=c.rows.held_on(device)) for c in columns)
-        return self._with_columns(columns, device=device)
+        return replace(self, _columns=columns, device=device)
 
-    def select(self, samples: Any) -> "Dataset":
+    def select(self, samples: Any) -> Self:
         """Keep the samples at these indices, with all their items."""
         if not len(samples):
             raise ValueError(f"No samples of {self.name} were selected.")
         chosen = np.asarray(samples)
-        columns = [
-            replace(c, first_rows=c.first_rows[chosen]) for c in self._inputs + self._targets
-        ]
-        return self._with_columns(tuple(columns), _n_frames=self._n_frames[chosen])
+        columns = tuple(replace(column, firsts=column.firsts[chosen]) for column in self._columns)
+        return replace(self, _columns=columns, _samples=self._samples[chosen])
 
-    def split(self, count: int, *, seed: int = 0) -> tuple["Dataset", "Dataset"]:
+    def split(self, count: int, *, seed: int = 0) -> tuple[Self, Self]:
         """Hold `count` random samples out, whole; give the rest, then those."""
         if not 0 < count < self.n_samples:
             raise ValueError(f"Cannot hold {count} of the {self.n_samples} samples out.")
         order = np.random.default_rng(seed).permutation(self.n_samples)
+        order = order[np.argsort(np.isin(order, list(self.outliers)), kind="stable")]
         return self.select(np.sort(order[count:])), self.select(np.sort(order[:count]))
 
-    def single_times(self) -> "Dataset":
+    @property
+    def n_frames(self) -> np.ndarray:
+        """The frames in use of each sample."""
+        return self._samples["n_frames"]
+
+    def stretches(self, samples: Any, starts: Any, n_frames: int) -> Self:
+        """Make a sample of the `n_frames` frames that each of the `samples` has from its start."""
+        chosen = self.select(samples)
+        table = chosen._samples.copy()
+        table["n_frames"] = n_frames
+        table["first_time"] = np.minimum(table["first_time"] + starts, table["end_time"])
+        columns = [
+            replace(c, firsts=c.firsts + starts) if c.is_timed else c for c in chosen._columns
+        ]
+        return replace(chosen, _columns=tuple(columns), _samples=table)
+
+    def labels_of_items(self) -> np.ndarray:
+        """Give the coordinate, or else the number, of each item's sample."""
+        return self._samples["label"][self._items[0]]
+
+    def times_of(self, item: int) -> np.ndarray:
+        """Give the times that the file has from an item's first frame on, if it has any."""
+        sample, start = self._items[:, item]
+        return self._times[
+            self._samples["first_time"][sample] + start : self._samples["end_time"][sample]
+        ]
+
+    def single_times(self) -> Self:
         """Turn a query task into a field task that has an item for each sample and time."""
         if self.task.kind != "query":
             raise ValueError(f"{self.name} has no query time.")
         return replace(self, task=replace(self.task, kind="field", n_steps=1), _query=self.task)
 
+    def with_outputs(self, n_channels: int) -> Self:
+        """Name the outputs of a model that has no record of its data: one variable, ``y``."""
+        names = [f"y[{channel}]" for channel in range(n_channels)] if n_channels > 1 else ["y"]
+        return replace(self, task=self.task.replace({"output_names": names}))
+
     def check_matches(self, task: Task) -> None:
         """Raise ValueError unless a model trained on `task` applies to these data."""
-        self.task.check_matches(task, self.name)
+        (self._query or self.task).check_matches(task, self.name)
+
+    def check_missing(self, *, may_vary: bool) -> None:
+        """Refuse missing points that are no mask; if it `may_vary`, each sample has its own."""
+        for column in (column for column in self._columns if column.rows.gaps.any()):
+            if column.is_timed and self.n_frames.max() > 1:
+                masks.check_frames(column, *self._frames_in_use(column))
+            elif not may_vary:
+                masks.check_samples(column)
+        for column in self._columns:
+            column.rows.release_files()
 
     def statistics(self) -> Statistics:
-        """Give each channel's mean and standard deviation over these samples alone."""
+        """Give each channel's mean and standard deviation over these samples, but for outliers."""
         return self._statistics
+
+    @cached_property
+    def outliers(self) -> dict[int, str]:
+        """The samples that are far outside the rest, each with a sentence that names it."""
+        found = {}
+        for column in self._used_as("input", "forcing", "target"):
+            samples, frames = self._frames_in_use(column)
+            for sample, factor in far_samples(
+                column, samples, column.rows_of(samples, frames)
+            ).items():
+                found[sample] = (
+                    f"{self.name}: {column.name!r} of sample {self.sample_numbers[sample]} is "
+                    f"{factor:.3g} times as large as is usual, so it does not set the scales."
+                )
+        return found
 
     @cached_property
     def fingerprint(self) -> str:
@@ -157,8 +259,9 @@ class Dataset(torch.utils.data.Dataset):
         task = self.task
         shapes = [task.kind, task.in_channels, task.out_channels, task.n_steps, self.grid_shape]
         digest = hashlib.sha256(json.dumps([*shapes, self._window_step]).encode())
-        digest.update(self._n_frames.astype("<i8").tobytes())
-        for column, rows in self._rows_in_use():
+        digest.update(self.n_frames.astype("<i8").tobytes())
+        for column in self._columns:
+            rows = column.rows_of(*self._frames_in_use(column))
             digest.update(column.rows.checksums[rows].astype("<u4").tobytes())
         return digest.hexdigest()[:32]
 
@@ -167,85 +270,167 @@ class Dataset(torch.utils.data.Dataset):
         theirs = set(other._sample_keys())
         return sum(key in theirs for key in self._sample_keys())
 
-    def _with_columns(self, columns: tuple[Column, ...], **changes: Any) -> "Dataset":
-        n_inputs = len(self._inputs)
-        return replace(self, _inputs=columns[:n_inputs], _targets=columns[n_inputs:], **changes)
+    def count_shared_frames(self, other: "Dataset") -> int:
+        """Count the frames of trajectories that `other` has too, as runs with one history do."""
+        ours, theirs = (each._frame_keys() for each in (self, other))
+        return int(np.isin(ours, theirs).sum())
+
+    def _used_as(self, *uses: Use) -> list[Column]:
+        return [column for column in self._columns if column.use in uses]
 
     @property
     def _window(self) -> int:
         """Frames that one item takes from the targets."""
-        return self.task.frames_in + self.task.n_steps * self._has_targets
+        return self.task.frames_in + (self.task.n_steps if self.has_targets else 0)
 
     @property
     def _window_step(self) -> int:
-        return 1 if self._query else (self.description.window_step or 0) * self._has_targets
+        if self._query:
+            return 1
+        return (self.description.window_step or 0) if self.has_targets else 0
+
+    def _frames_in_use(self, column: Column | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Give the sample and the frame of each row that a column, or else a target, has in use."""
+        counts = self.n_frames
+        if column is not None and not column.is_timed:
+            counts = np.ones_like(counts)
+        elif column is not None and column.use == "forcing":
+            counts = np.maximum(counts, self.task.frames_in + self.task.n_steps)
+            counts = counts if self.task.sees_next_forcing else counts - 1
+        return _numbered(counts)
+
+    def _is_break(self) -> np.ndarray:
+        """Mark the frames in use that do not follow the one before by the usual step."""
+        samples, frames = self._frames_in_use()
+        places = self._samples["first_time"][samples] + frames
+        is_known = (frames > 0) & (places < self._samples["end_time"][samples])
+        found = np.zeros(len(frames), bool)
+        if self.domain.time.step is not None:
+            steps = self._times[places[is_known]] - self._times[places[is_known] - 1]
+            found[is_known] = is_break(steps, self.domain.time.step)
+        return found
 
     @cached_property
-    def _first_items(self) -> np.ndarray:
-        """The number of each sample's first item, then the total."""
-        if not (self._window_step and self._targets):
-            return np.arange(self.n_samples + 1)
-        return np.cumsum([0, *(self._n_frames - self._window) // self._window_step + 1])
+    def _items(self) -> np.ndarray:
+        """The sample of each item, and below it the first frame."""
+        samples, frames = self._frames_in_use()
+        starts = np.flatnonzero((frames == 0) | self._is_break())  # of the unbroken stretches
+        spare = np.diff(starts, append=len(frames)) - self._window
+        if self.task.kind == "trajectory" or self._query:
+            counts = np.where(spare < 0, 0, 1 + spare // (self._window_step or len(frames)))
+        else:
+            counts = np.ones_like(starts)
+        stretch, number = _numbered(counts)
+        firsts = starts[stretch] + number * self._window_step
+        return np.stack([samples[firsts], frames[firsts]])
 
-    def _batch(self, items: Any) -> Batch:
-        return self._assemble(self._gather(items))
-
-    def _gather(self, items: Any) -> list[torch.Tensor]:
-        """Fetch the rows of each input, then any query time, then the rows of each target."""
+    def _gather(self, items: Any) -> Pieces:
         items = torch.as_tensor(items).numpy(force=True)
         if not (items.size and items.min() >= 0 and items.max() < len(self)):
             raise IndexError(f"A batch needs items from 0 to {len(self) - 1}; got {items}.")
-        samples = np.searchsorted(self._first_items, items, side="right") - 1
-        starts = (items - self._first_items[samples]) * self._window_step
-        pieces = [c.rows.take(c.first_rows[samples], 1) for c in self._inputs]
-        if self._query or self.task.kind == "query":
-            times = (self._query or self.task).query_time(starts).astype(np.float32)
-            pieces.append(torch.from_numpy(times).view(-1, *[1] * (2 + self.task.n_dims)))
-        pieces += [c.rows.take(c.first_rows[samples] + starts, self._window) for c in self._targets]
-        if self.device.type == "cuda":  # only page-locked memory is copied without a wait
-            return [piece if piece.is_cuda else piece.pin_memory() for piece in pieces]
-        return pieces
+        samples, starts = self._items[:, items, None]
+        task = self.task
+        n_forced = task.n_steps + 1 if task.sees_next_forcing else task.n_steps
+        frames = {
+            "target": starts + np.arange(self._window),
+            "forcing": starts + task.frames_in - 1 + np.arange(n_forced),
+        }
+        pieces: Pieces = {}
+        for column in self._columns:
+            rows = column.rows_of(samples, frames.get(column.use, 0))
+            pieces.setdefault(column.use, []).append(column.rows.take(rows))
+        if self._query or task.kind == "query":
+            times = torch.from_numpy((self._query or task).query_time(starts)).float()
+            pieces.setdefault("input", []).append(times.view(-1, *[1] * (2 + task.n_dims)))
+        return {use: [self._ready_to_send(piece) for piece in each] for use, each in pieces.items()}
 
-    def _assemble(self, pieces: list[torch.Tensor]) -> Batch:
-        wait = self.device.type == "cpu"
-        pieces = [piece.to(self.device, non_blocking=not wait) for piece in pieces]
-        pieces = [piece.expand(-1, -1, -1, *self.grid_shape) for piece in pieces]
-        n_inputs, frames_in = len(pieces) - len(self._targets), self.task.frames_in
-        inputs = [piece[:, 0] for piece in pieces[:n_inputs]]
-        if not self._targets:
-            return _joined(inputs, 1), None
-        frames = _joined(pieces[n_inputs:], 2)
-        if frames_in:
-            inputs.insert(0, frames[:, :frames_in].flatten(1, 2))
-        y = frames[:, 0] if self.task.kind == "field" else frames[:, frames_in:].contiguous()
-        return _joined(inputs, 1), y if self._has_targets else None
+    def _ready_to_send(self, piece: torch.Tensor) -> torch.Tensor:
+        """Lock a piece's pages: only such memory is copied to a GPU without a wait."""
+        return piece.pin_memory() if self.device.type == "cuda" and piece.is_cpu else piece
 
-    def _rows_in_use(self) -> list[tuple[Column, np.ndarray]]:
-        counts = self._n_frames
-        frames = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
-        return [(column, column.first_rows) for column in self._inputs] + [
-            (column, np.repeat(column.first_rows, counts) + frames) for column in self._targets
-        ]
+    def _assemble(self, pieces: Pieces) -> Batch:
+        def joined(use: str, shape: tuple[int, ...]) -> torch.Tensor:
+            sent = [p.to(self.device, non_blocking=self.device.type != "cpu") for p in pieces[use]]
+            return _joined([piece.expand(-1, -1, -1, *shape) for piece in sent], 2)
+
+        task, inputs = self.task, []
+        y = forcing = None
+        points = None if self.has_targets else self.domain.shared_points()
+        if "target" in pieces:
+            shape = self.grid_shape if task.frames_in else self.output_shape
+            frames = joined("target", shape)
+            if task.frames_in:
+                inputs.append(frames[:, : task.frames_in].flatten(1, 2))
+            if self.has_targets:
+                y = (
+                    frames[:, 0]
+                    if task.kind == "field"
+                    else frames[:, task.frames_in :].contiguous()
+                )
+        if "input" in pieces:
+            inputs.append(joined("input", self.grid_shape)[:, 0])
+        if "forcing" in pieces:
+            forcing = joined("forcing", self.grid_shape)
+            if task.sees_next_forcing:
+                forcing = torch.cat([forcing[:, :-1], forcing[:, 1:]], dim=2)
+            inputs.append(forcing[:, 0])
+        if "points" in pieces:
+            points = joined("points", self.output_shape)[:, 0].mT
+        return Batch(
+            _joined(inputs, 1), y, forcing, None if points is None else points.to(self.device)
+        )
 
     def _sample_keys(self) -> Iterator[tuple[int, ...]]:
-        firsts = [c.rows.checksums[c.first_rows] for c in self._inputs + self._targets]
-        lasts = [c.rows.checksums[c.first_rows + self._n_frames - 1] for c in self._targets]
-        return zip(*(checksums.tolist() for checksums in firsts + lasts), strict=True)
+        samples = np.arange(self.n_samples)
+        rows = [(column, column.rows_of(samples)) for column in self._columns]
+        rows += [(c, c.rows_of(samples, self.n_frames - 1)) for c in self._used_as("target")]
+        return zip(*(column.rows.checksums[each].tolist() for column, each in rows), strict=True)
+
+    def _frame_keys(self) -> np.ndarray:
+        """Give a checksum of each frame that is not uniform, as a state of rest is."""
+        samples, frames = self._frames_in_use()
+        keys, is_varied = np.zeros(len(frames), np.uint64), np.zeros(len(frames), bool)
+        for column in self._used_as("target"):
+            rows = column.rows_of(samples, frames)
+            moment = np.ascontiguousarray(column.rows.means[rows, 0]).view(np.uint64)
+            keys = keys * np.uint64(3) + column.rows.checksums[rows] + moment
+            is_varied |= column.rows.variances[rows].any(axis=1)
+        return keys[is_varied & (frames >= self.task.frames_in)]
 
     @cached_property
     def _statistics(self) -> Statistics:
-        moments = []
-        for column, rows in self._rows_in_use():
-            means = column.rows.means[rows]
-            variance = column.rows.variances[rows].mean(axis=0) + means.var(axis=0)
-            moments.append(np.stack([means.mean(axis=0), np.sqrt(variance)]))
-        inputs, outputs = moments[: len(self._inputs)], moments[len(self._inputs) :]
-        query = self._query or self.task
-        if query.kind == "query":
-            times = query.query_time(np.arange(query.n_steps))
+        def of(use: Use) -> list[np.ndarray]:
+            found = []
+            for column in self._used_as(use):
+                samples, frames = self._frames_in_use(column)
+                is_usual = ~np.isin(samples, list(self.outliers))
+                found.append(moments(column, column.rows_of(samples, frames)[is_usual]))
+            return found
+
+        task, outputs = self._query or self.task, of("target")
+        inputs = outputs * task.frames_in + of("input")
+        inputs += of("forcing") * (2 if task.sees_next_forcing else 1)
+        if task.kind == "query":
+            times = task.query_time(np.arange(task.n_steps))
             inputs.append(np.array([[times.mean()], [times.std()]]))
-        sides = (outputs * self.task.frames_in + inputs, outputs or [np.empty((2, 0))])
-        return Statistics(*(torch.tensor(row).float() for side in sides for row in np.hstack(side)))
+        sides = (np.hstack(inputs), np.hstack(outputs or [np.empty((2, 0))]))
+        return Statistics(*(torch.tensor(row) for side in sides for row in side))
+
+    @cached_property
+    def item_type(self) -> torch.dtype:
+        """The type of the items: float32, unless that would lose a variable's variation."""
+        for column in self._columns:
+            if column.rows.dtype == np.float64:
+                mean, std = moments(column, column.index)
+                if ((abs(mean) > LARGEST_FLOAT32_OFFSET * std) & (std > 1e-14 * abs(mean))).any():
+                    return torch.float64
+        return torch.float32
+
+
+def _numbered(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """List the members of groups of these sizes: the group of each, and its number there."""
+    groups = np.repeat(np.arange(len(counts)), counts)
+    return groups, np.arange(len(groups)) - (np.cumsum(counts) - counts)[groups]
 
 
 def _joined(pieces: list[torch.Tensor], dim: int) -> torch.Tensor:

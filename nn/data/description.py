@@ -1,17 +1,18 @@
 """The description that says how to read a data set."""
 
-import math
-from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, fields
-from typing import Any, get_args
+from dataclasses import dataclass, fields
+from typing import Annotated, Any, Literal
 
-from hardy.arguments import plain_option
-from nn.config import Convention
 from nn.data.variables import Variable, parse_axes
+from nn.settings import Settings, Words, between
+
+Convention = Literal["left", "nodes", "centers"]
+_Count = Annotated[int, between(1, 2**31 - 1)]
+_Size = Annotated[int, between(2, 2**31 - 1)]
 
 
 @dataclass(frozen=True, kw_only=True)
-class DataDescription:
+class DataDescription(Settings):
     """How to turn stored arrays into inputs and targets. What is left out is inferred.
 
     Attributes
@@ -20,10 +21,14 @@ class DataDescription:
         Variables that the model is given, each as NAME or NAME:AXES, for example
         ``coeff:sample,x,y``. The axes are sample, time, channel, x, y and z, in the order
         of the file; ``channel=4`` or ``time=0:10`` takes part of one. A variable is repeated
-        along the axes that it lacks, so ``nu:sample`` is a scalar parameter.
+        along the axes that it lacks, so ``nu:sample`` is a scalar parameter. Beside
+        trajectories, an input with a time axis is a forcing, fed in at each step.
     targets : tuple of str
         Variables that the model predicts, written like the inputs. With a time axis they
         are trajectories, whose earlier frames the model is given too.
+    points : tuple of str
+        For targets with a point axis, such as ``u:sample,point``: the variables that hold the
+        points' positions, one for each grid axis or one with a channel for each.
     axes : str, optional
         Axes of the variables that name none, for example ``sample,x,y,channel``.
     stride : int or tuple of int
@@ -41,13 +46,15 @@ class DataDescription:
     query_time : bool, optional
         Predict each frame from the inputs and a time from 0 to 1, not from earlier frames.
     fill_missing : float, optional
-        Value that replaces NaN and fill values. Without it they are refused.
+        Value that replaces missing ones. Without it, those that stay in place are a mask.
     grid : {"left", "nodes", "centers"} or tuple, optional
         Where point j of N lies: at j/N, j/(N-1) or (j+1/2)/N; one value, or one per axis.
-    periodic : bool or tuple of bool, optional
-        Whether the domain wraps around; one value, or one per axis.
+    periodic : bool, tuple of bool or names of axes, optional
+        Whether the domain wraps around: one value, one per axis, or the axes that do.
     grid_shape : tuple of int, optional
-        Grid to predict on when there are no targets and the inputs do not span every axis.
+        Grid to predict on.
+    coordinates : bool
+        Whether to read the file's coordinates, which align, space and label the data.
 
     Examples
     --------
@@ -55,102 +62,31 @@ class DataDescription:
     {'targets': ['u:sample,x,y,time'], 'frames_in': 10}
     """
 
-    inputs: tuple[str, ...] = ()
-    targets: tuple[str, ...] = ()
+    inputs: Words = ()
+    targets: Words = ()
+    points: Words = ()
     axes: str | None = None
-    stride: int | tuple[int, ...] = 1
-    time_stride: int = 1
-    frames_in: int | None = None
-    frames_out: int | None = None
-    window_step: int | None = None
-    segment_frames: int | None = None
+    stride: _Count | tuple[_Count, ...] = 1
+    time_stride: _Count = 1
+    frames_in: _Count | None = None
+    frames_out: _Count | None = None
+    window_step: Annotated[int, between(0, 2**31 - 1)] | None = None
+    segment_frames: _Size | None = None
     query_time: bool | None = None
-    fill_missing: float | None = None
+    fill_missing: Annotated[float, between(-3e38, 3e38)] | None = None
     grid: Convention | tuple[Convention, ...] | None = None
-    periodic: bool | tuple[bool, ...] | None = None
-    grid_shape: tuple[int, ...] | None = None
+    periodic: bool | tuple[bool, ...] | Words | None = None
+    grid_shape: _Size | tuple[_Size, ...] | None = None
+    coordinates: bool = True
 
     def __post_init__(self) -> None:
-        for field in fields(self):
-            value = plain_option(getattr(self, field.name))
-            if isinstance(value, str) and field.name in ("inputs", "targets"):
-                value = (value,)
-            is_valid, expected = _RULES[field.name]
-            if not (is_valid(value) or (value is None and field.default is None)):
-                raise ValueError(f"Got {field.name}={value!r}; it must be {expected}.")
-            object.__setattr__(self, field.name, value)
-        for text in self.inputs + self.targets:
+        super().__post_init__()
+        for text in self.inputs + self.targets + self.points:
             Variable.parse(text)
         parse_axes(self.axes or "")
 
     def to_dict(self) -> dict[str, Any]:
         """Give the fields that differ from their defaults, ready for TOML or JSON."""
-        defaults = {field.name: field.default for field in fields(self)}
-        return {
-            name: list(value) if isinstance(value, tuple) else value
-            for name, value in asdict(self).items()
-            if value != defaults[name]
-        }
-
-    @classmethod
-    def from_dict(cls, table: Mapping[str, Any]) -> "DataDescription":
-        """Rebuild a description from `to_dict`'s form, refusing unknown keys."""
-        if not isinstance(table, Mapping):
-            raise ValueError(f"A data description must be a table, not {table!r}.")
-        for key in table.keys() - _RULES.keys():
-            raise ValueError(f"Unknown data option {key!r}; choose from {', '.join(_RULES)}.")
-        return cls(**table)
-
-
-def per_axis(value: Any, n_dims: int, name: str) -> tuple[Any, ...]:
-    """Repeat a single value for each grid axis, or check that a tuple has one for each."""
-    values = value if isinstance(value, tuple) else (value,)
-    if len(values) not in (1, n_dims):
-        raise ValueError(f"Got {name}={value!r}, but the grid has {n_dims} dimension(s).")
-    return values * (n_dims // len(values))
-
-
-_Check = Callable[[Any], bool]
-
-
-def _of_type(kind: type) -> _Check:
-    return lambda value: isinstance(value, kind)
-
-
-def _at_least(lowest: int) -> _Check:
-    return lambda value: type(value) is int and lowest <= value < 2**31
-
-
-def _tuple_of(check: _Check) -> _Check:
-    return lambda value: isinstance(value, tuple) and all(map(check, value))
-
-
-def _one_or_each(check: _Check) -> _Check:
-    return lambda value: check(value) or (_tuple_of(check)(value) and len(value) > 0)
-
-
-def _is_float32(value: Any) -> bool:
-    return type(value) in (int, float) and math.isfinite(value) and abs(value) < 3e38
-
-
-_NAMES = (_tuple_of(_of_type(str)), "a list of variable names")
-_POSITIVE = (_at_least(1), "a positive integer")
-_RULES: dict[str, tuple[_Check, str]] = {
-    "inputs": _NAMES,
-    "targets": _NAMES,
-    "axes": (_of_type(str), "text such as 'sample,x,y'"),
-    "stride": (_one_or_each(_at_least(1)), "a positive integer, or one per axis"),
-    "time_stride": _POSITIVE,
-    "frames_in": _POSITIVE,
-    "frames_out": _POSITIVE,
-    "window_step": (_at_least(0), "0 or a positive integer"),
-    "segment_frames": (_at_least(2), "an integer above 1"),
-    "query_time": (_of_type(bool), "true or false"),
-    "fill_missing": (_is_float32, "a finite number"),
-    "grid": (
-        _one_or_each(lambda value: value in get_args(Convention)),
-        "'left', 'nodes' or 'centers', or one per axis",
-    ),
-    "periodic": (_one_or_each(_of_type(bool)), "true or false, or one per axis"),
-    "grid_shape": (_tuple_of(_at_least(2)), "a list of grid sizes"),
-}
+        changed = [field.name for field in fields(self) if vars(self)[field.name] != field.default]
+        values = {name: vars(self)[name] for name in changed}
+        return {name: list(v) if isinstance(v, tuple) else v for name, v in values.items()}

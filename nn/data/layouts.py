@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from nn.data.formats.stored import Container
 from nn.data.variables import GRID_ROLES
+from safdno_io.containers import Container
 
 _PAIRS = (
     ("inputs", "targets"),
@@ -21,7 +21,9 @@ _PAIRS = (
     ("0", "1"),  # a saved tuple
     ("arr_0", "arr_1"),  # numpy.savez(path, x, y)
 )
-_SPLIT_WORD = re.compile(r"[-_]?(train|test|validation|valid|val)[-_]?")  # as in x_train
+_SPLIT_WORD = re.compile(
+    r"[-_]?(training|train|testing|test|validation|valid|val)[-_]?"
+)  # as in x_train
 _FLOW_FIELDS = ("density", "pressure", "Vx", "Vy", "Vz")
 _MESH_CHANNELS = {"NACA_Cylinder_": "channel=4", "Pipe_": "channel=0"}  # Mach number; velocity
 
@@ -34,6 +36,7 @@ class Layout:
     targets: tuple[str, ...] = ()
     axes: dict[str, str] = field(default_factory=dict)
     options: dict[str, Any] = field(default_factory=dict)
+    coordinates: dict[str, str] = field(default_factory=dict)  # the array of each axis
 
 
 def recognize(container: Container) -> Layout:
@@ -145,7 +148,8 @@ def _the_well(container: Container) -> Layout | None:
         for dim in marks.get("associated_dims", ())
     }
     options = {"periodic": tuple(dim in wrapped for dim in dims), "frames_in": 4, "frames_out": 1}
-    return Layout(tuple(inputs), tuple(targets), axes, options)
+    coordinates = {role: f"dimensions/{dim}" for role, dim in zip(GRID_ROLES, dims, strict=False)}
+    return Layout(tuple(inputs), tuple(targets), axes, options, coordinates)
 
 
 def _well_roles(container: Container, key: str, n_dims: int, rank: int | None) -> list[str]:
@@ -168,9 +172,15 @@ def _well_roles(container: Container, key: str, n_dims: int, rank: int | None) -
 
 def _named_pair(container: Container) -> Layout | None:
     sizes = {key: array.size for key, array in container.arrays.items()}
+    leaves = {key: key.rpartition("/")[2].casefold() for key in sizes}
+    # Files such as flow_input.pt and flow_output.pt share the word before the telling one.
+    starts = {re.sub(r"(?<=[-_]).*", "", leaf) for leaf in leaves.values()}
+    prefix = starts.pop() if len(starts) == 1 else ""
     keys = defaultdict(list)
-    for key in sizes:
-        keys[_SPLIT_WORD.sub("", key.rpartition("/")[2].casefold())].append(key)
+    for key, leaf in leaves.items():
+        bare = {_SPLIT_WORD.sub("", name) for name in (leaf, leaf.removeprefix(prefix))}
+        for name in bare:
+            keys[name].append(key)
     for names in _PAIRS:
         sides = [[k for k in keys[name] if "train" in k.casefold()] or keys[name] for name in names]
         if not all(len(side) == 1 for side in sides):

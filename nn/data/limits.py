@@ -6,7 +6,6 @@ MAX_CHANNELS = 4096
 MAX_GRID_POINTS = 512**3
 MAX_ITEM_VALUES = 2**30  # all the inputs and targets of one training item
 MAX_DATA_BYTES = 2**44  # everything that is used, as float32
-MAX_HDF5_CHUNKS = 10**8  # of one variable
 MAX_TORCH_ENTRIES = 10**6  # in the lists and dictionaries of one file
 MAX_TORCH_REPEATS = 10**5  # of the stored values, in an expanded tensor too large to hold
 
@@ -19,5 +18,5 @@ def check_limit(source: str, what: str, size: int, limit: int) -> None:
     if size > limit:
         raise ValueError(
             f"{source} has {size:,} {what}, past the limit of {limit:,}. Check the order "
-            "of the axes, or use less of it with --stride or --samples."
+            "of the axes, or use less of it with `stride` or `samples`."
         )

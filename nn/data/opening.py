@@ -1,54 +1,58 @@
-"""Making a data set from files or from arrays."""
+"""Making a data set from files, from xarray objects or from arrays."""
 
-import itertools
-import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 
-from nn.data import limits
-from nn.data.dataset import Column, Dataset
+from hardy.arguments import Progress, per_axis
+from nn.data.columns import read_columns, sample_table
+from nn.data.dataset import Dataset
 from nn.data.description import DataDescription
-from nn.data.formats.stored import Container, MemoryArray
-from nn.data.matching import Subset, held_out, loosened
-from nn.data.plan import Plan, make_plan
-from nn.data.rows import Rows
-from nn.data.sources import Source, open_source
+from nn.data.domain import Domain
+from nn.data.plan import Plan, Request, make_plan
+from nn.data.record import DataRecord, record_of, survey
+from nn.data.renaming import Subset, fitted_to
+from nn.data.shapes import is_refinement
+from nn.data.sources import Part, is_xarray, join_variables, open_source
 from nn.data.task import Task
+from nn.data.torch_files import wrap_array
 from nn.data.variables import Variable, parse_range, positions
 
-Progress = Callable[[int, int], None]
+_ARRAYS = "the arrays"
 
 
 def open_dataset(
-    source: Source,
+    source: Any,
     description: DataDescription | None = None,
     *,
     samples: str | slice | None = None,
+    like: torch.nn.Module | Dataset | DataRecord | None = None,
     task: Task | None = None,
     subset: Subset = "test",
     inputs_only: bool = False,
     progress: Progress | None = None,
     **fields: Any,
 ) -> Dataset:
-    """Open data files, and check every value that will be used.
+    """Open data, and check every value that will be used.
 
     Parameters
     ----------
-    source : path, or list of paths
-        Files, folders or patterns. The samples of several files are joined.
+    source : path, xarray object, or a list of either
+        Files, Zarr stores, folders or patterns. The samples of several are joined.
     description : DataDescription, optional
         How to read them; `fields` change single entries, as in ``stride=2``.
     samples : str or slice, optional
         The samples to use, such as ``"0:1000"`` or ``"-200:"``.
+    like : trained model or Dataset, optional
+        Read as these training data were, and refuse another extent, time step or unit. The
+        variables may have other names, or keep their channels on another axis.
     task : Task, optional
-        What a model was trained on, which these data must match. They may then have other
-        names than the description's, or keep their channels on another axis.
-    subset : {"test", "validation"}
-        With `task`, which counterpart of a name such as ``x_train`` is read, if there is one.
+        With a `description`, the same for the channels alone.
+    subset : {"test", "validation", "train"}
+        Which counterpart of a name such as ``x_train`` is read then, if there is one.
     inputs_only : bool
         Read only what a model needs to predict; of a trajectory, its first frames.
     progress : callable, optional
@@ -57,43 +61,42 @@ def open_dataset(
     Raises
     ------
     ValueError
-        If a file is damaged, a value is missing, counts differ or the layout is ambiguous.
+        If a file is damaged, a value is missing, files disagree or the layout is ambiguous.
     """
-    description = _described(description, fields)
     picked = parse_range(samples) if isinstance(samples, str) else samples or slice(None)
     if not isinstance(picked, slice) or (picked.step or 1) < 0:
-        raise ValueError(f"Got {samples=}; write a rising range, such as '0:100'.")
-    name, containers = open_source(source)
-
-    def plan_for(description: DataDescription) -> Plan:
-        plan = make_plan(name, containers, description, samples=picked, inputs_only=inputs_only)
-        if task is None:
-            return plan
-        if not plan.task.output_names:
-            plan = replace(plan, task=replace(plan.task, output_names=task.output_names))
-        plan.task.check_matches(task, name)
-        return plan
-
-    if task is None:
-        return _read(name, plan_for(description), picked, progress)
-    if not fields.keys() & {"inputs", "targets"}:
+        raise ValueError(f"`samples` is {samples!r}; write a rising range, such as '0:100'.")
+    record = _record(like, description, task)
+    description = _amended(description or (record.description if record else None), fields)
+    name, parts = open_source(source)
+    wanted = [Variable.parse(text).name for text in description.inputs + description.targets]
+    parts = join_variables(parts, wanted)
+    if record is not None and not fields.keys() & {"inputs", "targets"}:
         # A range of samples most likely counts within the training arrays, if those are there.
-        description = held_out(description, containers[0], subset, only_absent=bool(samples))
-    try:
-        plan = plan_for(description)
-    except ValueError as error:
-        try:
-            plan = plan_for(loosened(description, containers[0], inputs_only=inputs_only))
-        except ValueError:
-            needs = "" if str(task) in str(error) else f" The model is for a {task}."
-            raise ValueError(f"{error}{needs}") from None
-    return _read(name, plan, picked, progress)
+        subset = "train" if samples else subset
+        description = fitted_to(
+            parts[0], description, record.task, subset=subset, inputs_only=inputs_only
+        )
+    request = Request(name=name, description=description, samples=picked, inputs_only=inputs_only)
+    if record is None:
+        return _read(
+            _with_output_grid(make_plan(parts, request), request, fields), request, progress
+        )
+    request = replace(request, task=record.task, domain=record.domain)
+    plan = _plan_for_model(parts, request, record)
+    return _read(_with_output_grid(plan, request, fields), request, progress)
 
 
 def from_arrays(
-    inputs: Any, targets: Any = None, description: DataDescription | None = None, **fields: Any
+    inputs: Any,
+    targets: Any = None,
+    description: DataDescription | None = None,
+    *,
+    points: Any = None,
+    coords: Mapping[str, Any] | None = None,
+    **fields: Any,
 ) -> Dataset:
-    """Make a data set from arrays or tensors, which are never changed.
+    """Make a data set from arrays, tensors or xarray objects, which are never changed.
 
     Parameters
     ----------
@@ -103,6 +106,11 @@ def from_arrays(
         need no `inputs`; without `targets`, the data set serves only to predict.
     description : DataDescription, optional
         How to read them; `fields` change single entries, as in ``axes="sample,x,y,channel"``.
+    points : array, optional
+        Where targets of the shape ``(sample, [channel,] point)`` lie: ``(point, n_dims)`` or
+        ``(sample, point, n_dims)``, in the grid's coordinates or else in [0, 1].
+    coords : dict of arrays, optional
+        The coordinates of the axes ``x``, ``y``, ``z`` and ``time``.
 
     Examples
     --------
@@ -111,27 +119,63 @@ def from_arrays(
     >>> tuple(x.shape), tuple(y.shape)
     ((2, 32, 32), (1, 32, 32))
     """
-    description = _described(description, fields)
-    sides = [
-        {} if side is None else side if isinstance(side, Mapping) else {name: side}
-        for name, side in (("x", inputs), ("y", targets))
-    ]
-    entries = [entry for side in sides for entry in side.items()]
-    arrays = {Variable.parse(key).name: MemoryArray.wrap(values) for key, values in entries}
-    if len(arrays) < max(len(entries), 1):
+    description = _amended(description, fields)
+    sides = {"inputs": _named(inputs, "x"), "targets": _named(targets, "y")}
+    sides["points"] = _named(points, "points")
+    entries = [entry for side in sides.values() for entry in side.items()]
+    values = {Variable.parse(key).name: each for key, each in entries}
+    if len(values) < max(len(entries), 1):
         raise ValueError("Pass at least one array, and give each a name of its own.")
-    description = replace(
-        description,
-        inputs=description.inputs or tuple(sides[0]),
-        targets=description.targets or tuple(sides[1]),
+    description = description.replace(
+        {side: getattr(description, side) or tuple(named) for side, named in sides.items()}
     )
-    name, everything = "the arrays", slice(None)
-    containers = [Container(name, arrays, "memory")]
-    plan = make_plan(name, containers, description, samples=everything, inputs_only=targets is None)
-    return _read(name, plan, everything, None)
+    request = Request(
+        name=_ARRAYS, description=description, samples=slice(None), inputs_only=targets is None
+    )
+    plan = make_plan([_part_of(values, coords or {})], request)
+    return _read(_with_output_grid(plan, request, fields), request, None)
 
 
-def _described(description: DataDescription | None, fields: dict[str, Any]) -> DataDescription:
+def read_part(part: Part, description: DataDescription) -> Dataset:
+    """Make a data set of all the samples of a part."""
+    request = Request(
+        name=part.name, description=description, samples=slice(None), inputs_only=False
+    )
+    return _read(make_plan([part], request), request, None)
+
+
+def _named(side: Any, default: str) -> Mapping[str, Any]:
+    if side is None:
+        return {}
+    if isinstance(side, Mapping):
+        return side
+    return {(is_xarray(side) and side.name) or default: side}
+
+
+def _part_of(values: Mapping[str, Any], coords: Mapping[str, Any]) -> Part:
+    homes = {}
+    for name, each in values.items():
+        if is_xarray(each):
+            from safdno_io.labelled import from_xarray
+
+            homes[name] = from_xarray(each.rename(f"{name} "), _ARRAYS)  # no coordinate's name
+    arrays = {
+        name: homes[name].arrays[f"{name} "] if name in homes else wrap_array(each, _ARRAYS)
+        for name, each in values.items()
+    }
+    arrays |= {f"{name}-coordinate": wrap_array(each, _ARRAYS) for name, each in coords.items()}
+    return Part(_ARRAYS, arrays, homes=homes)
+
+
+def _record(like: Any, description: DataDescription | None, task: Task | None) -> DataRecord | None:
+    if isinstance(like, Dataset):
+        return DataRecord(like.description, like.task, like.domain)
+    if like is not None:
+        return like if isinstance(like, DataRecord) else record_of(like)
+    return None if task is None else DataRecord(description or DataDescription(), task)
+
+
+def _amended(description: DataDescription | None, fields: dict[str, Any]) -> DataDescription:
     table = (description or DataDescription()).to_dict()
     if fields.get("axes"):  # they would otherwise lose to the axes that were recorded
         for side in table.keys() & {"inputs", "targets"}:
@@ -140,59 +184,131 @@ def _described(description: DataDescription | None, fields: dict[str, Any]) -> D
     return DataDescription.from_dict(table | fields)
 
 
-def _read(name: str, plan: Plan, samples: slice, progress: Progress | None) -> Dataset:
-    by_variable = list(zip(*(part.selections for part in plan.parts), strict=True))
-    for selection in itertools.chain(*by_variable):
-        selection.check_written()
-    sizes = [sum(math.prod(selection.shape) for selection in each) for each in by_variable]
-    done = 0
+def _plan_for_model(parts: Sequence[Part], request: Request, record: DataRecord) -> Plan:
+    try:
+        plan = make_plan(parts, request)
+    except ValueError as error:
+        raise ValueError(f"{error} The model is for a {record.task}.") from None
+    if not plan.task.output_names:
+        plan = replace(plan, task=replace(plan.task, output_names=record.task.output_names))
+    plan.task.check_matches(record.task, request.name)
+    _check_lone_sample(plan, record, request.name)
+    if record.domain is not None:
+        plan.domain.check_matches(record.domain, request.name, "the model's training data")
+        if request.inputs_only:
+            plan = replace(plan, domain=_completed(plan.domain, record.domain))
+    return plan
 
-    def advance(n_values: int) -> None:
-        nonlocal done
-        done += n_values
-        if progress is not None:
-            progress(done, 2 * sum(sizes))
 
-    segment = plan.description.segment_frames if plan.has_targets else None
-    part, index, first_frame, n_frames = _sample_table(plan, segment)
-    columns = []
-    for place, selections in enumerate(by_variable):
-        # Small variables, such as parameters, stay in memory while the large ones stream.
-        n_held = sum(size for size in sizes if size <= sizes[place])
-        rows = Rows(selections, in_memory=4 * n_held <= limits.MEMORY_BYTES, advance=advance)
-        n_samples, n_times = np.array([selection.shape[:2] for selection in selections])[part].T
-        offsets = index % n_samples * n_times + first_frame * (place >= plan.n_inputs)
-        columns.append(Column(rows, rows.starts[part] + offsets))
+def _check_lone_sample(plan: Plan, record: DataRecord, name: str) -> None:
+    """Take an array that lacks the axis of samples for one sample only if its grid says so."""
+    named = map(Variable.parse, plan.description.inputs + plan.description.targets)
+    batched = {variable.name for variable in named if "sample" in variable.roles}
+    shape = tuple(axis.size for axis in plan.domain.axes)
+    trained = tuple(axis.size for axis in record.domain.axes) if record.domain else ()
+    for selection in (track.first for track in plan.simulations[0].tracks):
+        is_lone = selection.name in batched and "sample" not in selection.roles
+        is_clear = (
+            selection.array.dims
+            or len(shape) == 1
+            or shape == trained
+            or is_refinement(shape, trained)
+        )
+        if is_lone and not is_clear:
+            raise ValueError(
+                f"{name}: {selection.name!r} has the shape {selection.array.shape}, an axis too "
+                f"few for the model's {record.task}. If it is one sample, name its `axes`."
+            )
+
+
+def _completed(domain: Domain, trained: Domain) -> Domain:
+    """Take from the training data what a file of inputs alone does not say."""
+    step = domain.time.step or trained.time.step_in(domain.time)
+    time = replace(domain.time, step=step) if domain.time.attributes else trained.time
+    domain = replace(domain, time=time, attributes={**trained.attributes, **domain.attributes})
+    if not trained.output_axes or domain.has_points:
+        return domain
+    if trained.has_points and not trained.mesh:
+        raise ValueError(
+            "Each of the model's training samples had its own points; name the variables that "
+            "hold those to predict at with `points`."
+        )
+    return replace(domain, output_axes=trained.output_axes, mesh=trained.mesh)
+
+
+def _with_output_grid(plan: Plan, request: Request, fields: Mapping[str, Any]) -> Plan:
+    """Put the predictions on the grid that the caller asked for."""
+    if fields.get("grid_shape") is None:
+        return plan
+    domain, n_dims = plan.domain, len(plan.domain.axes)
+    shape = per_axis("grid_shape", plan.description.grid_shape, n_dims)
+    if not request.inputs_only:
+        own = tuple(axis.size for axis in domain.output_axes or domain.axes)
+        if per_axis("grid_shape", fields["grid_shape"], n_dims) != own:
+            raise ValueError(f"`grid_shape` is for predicting; the targets have the grid {own}.")
+        return plan
+    if shape == tuple(axis.size for axis in domain.axes):
+        return replace(plan, domain=replace(domain, output_axes=()))
+    conventions = per_axis("grid", plan.description.grid or "left", n_dims)
+    axes = [a.resized(n, c) for a, n, c in zip(domain.axes, shape, conventions, strict=True)]
+    return replace(plan, domain=replace(domain, output_axes=tuple(axes), mesh={}))
+
+
+def _read(plan: Plan, request: Request, progress: Progress | None) -> Dataset:
+    segment = plan.description.segment_frames
+    table, times = sample_table(plan)
     dataset = Dataset(
-        name=name,
+        name=request.name,
         task=plan.task,
         description=plan.description,
-        grid_shape=plan.grid_shape,
+        domain=plan.domain,
+        has_targets=not request.inputs_only,
         device=torch.device("cpu"),
-        _inputs=tuple(columns[: plan.n_inputs]),
-        _targets=tuple(columns[plan.n_inputs :]),
-        _n_frames=n_frames,
-        _has_targets=plan.has_targets,
-        _unused=_unused(plan),
+        _columns=tuple(read_columns(plan, progress)),
+        _samples=table,
+        _times=times,
+        _unused=plan.unused,
     )
-    if plan.description.segment_frames:
-        return dataset.select(positions(samples, dataset.n_samples, f"segments in {name}"))
+    dataset.check_missing(may_vary=request.task is not None and request.inputs_only)
+    if plan.domain.has_points and dataset.has_targets:
+        _check_points(dataset)
+    if segment and dataset.has_targets:
+        counts = dataset.n_frames // segment
+        starts = np.concatenate([segment * np.arange(count) for count in counts])
+        dataset = dataset.stretches(np.repeat(np.arange(len(counts)), counts), starts, segment)
+    if segment:
+        what = f"segments in {request.name}"
+        dataset = dataset.select(positions(request.samples, dataset.n_samples, what))
+    if not len(dataset):
+        raise ValueError(
+            f"{request.name} has breaks in {plan.domain.time.name!r}, and no stretch between them "
+            "is long enough for one window; lower `frames_in` or `frames_out`."
+        )
     return dataset
 
 
-def _sample_table(plan: Plan, segment: int | None) -> Sequence[np.ndarray]:
-    """Give each sample's part, its index there, its first frame and its number of frames."""
-    tables = []
-    for number, part in enumerate(plan.parts):
-        n_frames = segment or part.length("time")
-        index, piece = np.indices((part.length("sample"), part.length("time") // n_frames))
-        columns = np.broadcast_arrays(number, index, piece * n_frames, n_frames)
-        tables.append(np.reshape(columns, (4, -1)))
-    return list(np.hstack(tables))
-
-
-def _unused(plan: Plan) -> tuple[str, ...]:
-    container = plan.parts[0].selections[0].container
-    named = plan.description.inputs + plan.description.targets
-    used = {container.find(Variable.parse(text).name) for text in named}
-    return tuple(name for name in container.arrays if name not in used)
+def _check_points(dataset: Dataset) -> None:
+    """Refuse points outside the grid, which are most likely in other units."""
+    for batch in survey(dataset):
+        assert batch.points is not None
+        if batch.points.shape[-1] != dataset.task.n_dims:
+            raise ValueError(
+                f"{dataset.name}: `points` gives {batch.points.shape[-1]} coordinate(s) for a grid "
+                f"of {dataset.task.n_dims} dimension(s)."
+            )
+        for axis, along in zip(dataset.domain.axes, batch.points.unbind(-1), strict=True):
+            start, end = (
+                (0.0, 1.0)
+                if axis.values is None
+                else (axis.extent("centers")[0], axis.extent("left")[1])
+            )
+            if (
+                not start - 1e-6 * (end - start)
+                <= along.min()
+                <= along.max()
+                <= end + 1e-6 * (end - start)
+            ):
+                raise ValueError(
+                    f"{dataset.name}: the points lie from {along.min():.6g} to {along.max():.6g} "
+                    f"along {axis.name!r}, but the grid from {start:.6g} to {end:.6g}."
+                )

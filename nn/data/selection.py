@@ -2,75 +2,55 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nn.data.formats.packing import unpack
-from nn.data.formats.stored import Container, Index, StoredArray, reading
-from nn.data.variables import Variable, positions
+from safdno_io.arrays import Index, StoredArray
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 BLOCK_BYTES = 2**24
 _WORST_OVERREAD = 4  # samples and frames in a chunk, of which a batch may want only one
+_ROUNDING = 1e-6  # of the real part: an imaginary part up to this is a spectral solver's noise
 
 
 @dataclass(frozen=True, eq=False)
 class Selection:
-    """Positions of an array, seen as float32 of shape ``(sample, time, *channels, *grid)``.
+    """Positions of an array, seen with the shape ``(sample, time, *channels, *grid)``.
 
-    An axis that the array lacks has length 1.
+    An axis that the array lacks has length 1. A falling range of positions turns an axis round:
+    values are still read in the stored order, and `oriented` and `row_numbers` turn them.
     """
 
-    container: Container
     name: str
     array: StoredArray
     roles: tuple[str, ...]
     picks: tuple[range, ...]
     grid_roles: tuple[str, ...]
+    coordinates: "Mapping[str, xr.Variable]"  # of the picked positions, by role
     fill_missing: float | None
+    dtype: type[np.floating] = np.float32
 
-    @classmethod
-    def of(
-        cls,
-        container: Container,
-        variable: Variable,
-        grid_roles: tuple[str, ...],
-        fill_missing: float | None,
-    ) -> "Selection":
-        """Select what the variable's axes say."""
-        array = container[variable.name]
-        where = f"{container.file_of(variable.name)}: {variable.name!r}"
-        if array.dtype.kind not in "biuf":
-            is_complex = array.dtype.kind == "c" or array.dtype.names == ("real", "imag")
-            advice = "; store its real and imaginary parts as two channels" * is_complex
-            raise ValueError(f"{where} does not hold real numbers, but {array.dtype}{advice}.")
-        if not array.size:
-            raise ValueError(f"{where} is empty: its shape is {array.shape}.")
-        axes = variable.axes_for(array.shape, array.dims, where)
-        picks = tuple(
-            positions(axis.pick, size, f"{axis.label} positions of {where} {array.shape}")
-            for axis, size in zip(axes, array.shape, strict=True)
-        )
-        roles = tuple(axis.role for axis in axes)
-        return cls(container, variable.name, array, roles, picks, grid_roles, fill_missing)
+    def length(self, role: str) -> int:
+        """Count the positions along an axis."""
+        return len(self.picks[self.roles.index(role)]) if role in self.roles else 1
 
-    def length(self, role: str) -> int | None:
-        """Count the positions along an axis; None if the array lacks it."""
-        return len(self.picks[self.roles.index(role)]) if role in self.roles else None
+    def dim_of(self, role: str) -> str:
+        """Give the file's name for an axis that the array has, or else the role."""
+        return self.array.dims[self.roles.index(role)] if self.array.dims else role
 
     def cut(self, role: str, part: slice) -> "Selection":
         """Keep a part of an axis, if the array has it."""
-        axes = zip(self.roles, self.picks, strict=True)
-        return replace(self, picks=tuple(p[part] if r == role else p for r, p in axes))
-
-    @cached_property
-    def _sources(self) -> list[int | None]:
-        """The stored axis behind each standard one."""
-        axis_of = {role: axis for axis, role in enumerate(self.roles)}.get
-        channels = [axis for axis, role in enumerate(self.roles) if role == "channel"]
-        return [axis_of("sample"), axis_of("time"), *channels, *map(axis_of, self.grid_roles)]
+        if role not in self.roles:
+            return self
+        picks = [p[part] if r == role else p for r, p in zip(self.roles, self.picks, strict=True)]
+        coordinates = {r: c[part] if r == role else c for r, c in self.coordinates.items()}
+        return replace(self, picks=tuple(picks), coordinates=coordinates)
 
     @cached_property
     def shape(self) -> tuple[int, ...]:
@@ -88,6 +68,16 @@ class Selection:
         """Samples times frames."""
         return self.shape[0] * self.shape[1]
 
+    def row_numbers(self) -> np.ndarray:
+        """Give the row, in the order of reading, of each sample and frame."""
+        rows = np.arange(self.n_rows).reshape(self.shape[:2])
+        return rows[:, ::-1] if self._is_reversed("time") else rows
+
+    def oriented(self, values: np.ndarray) -> np.ndarray:
+        """View values with the grid axes turned that were picked backward."""
+        steps = [-1 if self._is_reversed(role) else 1 for role in self.grid_roles]
+        return values[..., *(slice(None, None, step) for step in steps)]  # type: ignore[arg-type]
+
     @property
     def has_rows_apart(self) -> bool:
         """Whether any frame of any sample can be read without reading much else."""
@@ -95,49 +85,54 @@ class Selection:
         long_axes = [axis for axis in array.order if array.shape[axis] > 1]
         outer = [axis for axis in long_axes if self.roles[axis] in ("sample", "time")]
         before_grid = itertools.takewhile(lambda a: self.roles[a] not in self.grid_roles, long_axes)
-        overread = math.prod(array.chunk_shape[axis] for axis in outer)
+        overread = math.prod(self._chunks[axis] for axis in outer)
         return array.is_seekable and set(outer) <= set(before_grid) and overread <= _WORST_OVERREAD
 
-    def read(self, requests: Sequence[tuple[slice, slice]]) -> Iterator[np.ndarray]:
+    def read(self, requests: Iterable[tuple[slice, slice]]) -> Iterator[np.ndarray]:
         """Yield the values of each pair of a range of samples and a range of frames."""
-        by_role = [{"sample": samples, "time": frames} for samples, frames in requests]
-        return self._read([tuple(r.get(role, slice(None)) for role in self.roles) for r in by_role])
+        by_role = ({"sample": samples, "time": frames} for samples, frames in requests)
+        return self._read(tuple(r.get(role, slice(None)) for role in self.roles) for r in by_role)
 
     def blocks(self) -> Iterator[tuple[Index, np.ndarray]]:
         """Yield every value once, in the order of the storage, each block with its position."""
-        parts = self._block_parts()
-        for part, values in zip(parts, self._read(parts), strict=True):
+        order, extents = self.array.order, self._block_extents()
+        starts = [range(0, len(self.picks[axis]), extents[axis]) for axis in order]
+        parts, requests = itertools.tee(
+            tuple(slice(at, at + extents[a]) for a, at in sorted(zip(order, corner, strict=True)))
+            for corner in itertools.product(*starts)
+        )
+        for part, values in zip(parts, self._read(requests), strict=True):
             yield tuple(slice(0, 1) if a is None else part[a] for a in self._sources), values
 
-    def check_written(self) -> None:
-        """Refuse, without reading any value, a file in which a used part was left out."""
-        with reading(self.container.name):
-            position = self.array.first_unwritten(_as_index(self.picks))
-        if position is not None and self.fill_missing is None:
-            raise self._refusal("values that were never written", self.picks, position)
+    def refusal(self, what: str, row: int, place: Sequence[int], advice: str = "") -> ValueError:
+        """Name the file, the sample and the index of a `place` ``(channel, *grid)`` in a row."""
+        n_dims = len(self.grid_roles)
+        channels = np.unravel_index(place[0], self.shape[2:-n_dims])
+        standard = [*divmod(row, self.shape[1]), *map(int, channels), *place[1:]]
+        index = [0] * len(self.roles)
+        for number, (axis, position) in enumerate(zip(self._sources, standard, strict=True)):
+            if axis is not None:
+                index[axis] = (self._rising if number < 2 else self.picks)[axis][position]
+        return self._refusal(what, index, advice)
 
-    def check_is_zero(self) -> None:
-        """Refuse values that were all read as zero only because float32 cannot hold them."""
-        with reading(self.container.name):
-            blocks = self.array.read(map(_as_index, map(self._picks_of, self._block_parts())))
-            sizes = (np.abs(unpack(block, self.array.attributes)) for block in blocks)
-            largest = max(np.fmax.reduce(size, axis=None) for size in sizes)
-        if largest > 0:
-            raise ValueError(
-                f"{self.container.file_of(self.name)}: {self.name!r} is at most {largest:.3g} in "
-                "size, too small for float32. Store it in smaller units."
-            )
+    @cached_property
+    def _sources(self) -> list[int | None]:
+        """The stored axis behind each standard one."""
+        axis_of = {role: axis for axis, role in enumerate(self.roles)}.get
+        known = ("sample", "time", *self.grid_roles)
+        channels = [axis for axis, role in enumerate(self.roles) if role not in known]
+        return [axis_of("sample"), axis_of("time"), *channels, *map(axis_of, self.grid_roles)]
 
-    def _block_parts(self) -> list[Index]:
-        order, extents = self.array.order, self._block_extents()
-        corners = itertools.product(*(range(0, len(self.picks[a]), extents[a]) for a in order))
-        return [
-            tuple(slice(at, at + extents[a]) for a, at in sorted(zip(order, corner, strict=True)))
-            for corner in corners
-        ]
+    @property
+    def _rising(self) -> tuple[range, ...]:
+        return tuple(pick if pick.step > 0 else pick[::-1] for pick in self.picks)
 
-    def _picks_of(self, part: Index) -> list[range]:
-        return [pick[piece] for pick, piece in zip(self.picks, part, strict=True)]
+    @property
+    def _chunks(self) -> tuple[int, ...]:
+        return self.array.chunks or (1,) * len(self.roles)
+
+    def _is_reversed(self, role: str) -> bool:
+        return role in self.roles and self.picks[self.roles.index(role)].step < 0
 
     def _block_extents(self) -> list[int]:
         """Cut the slowest axes until the stored span of a block fits `BLOCK_BYTES`."""
@@ -145,7 +140,7 @@ class Selection:
         span_bytes = array.size * max(array.dtype.itemsize, 4)
         for axis in array.order:
             span_bytes //= array.shape[axis]
-            step, chunk = self.picks[axis].step, array.chunk_shape[axis]
+            step, chunk = abs(self.picks[axis].step), self._chunks[axis]
             per_chunk = math.ceil(chunk / step)
             n_fitting = BLOCK_BYTES // (span_bytes * step)
             extents[axis] = max(n_fitting // per_chunk, 1) * per_chunk
@@ -155,42 +150,37 @@ class Selection:
         return extents
 
     def _read(self, parts: Iterable[Index]) -> Iterator[np.ndarray]:
-        picks = list(map(self._picks_of, parts))
+        picks, copies = itertools.tee(
+            [pick[cut] for pick, cut in zip(self._rising, part, strict=True)] for part in parts
+        )
+        indices = (tuple(slice(p[0], p[-1] + 1, p.step) for p in each) for each in copies)
         present = [axis for axis in self._sources if axis is not None]
         absent = tuple(place for place, axis in enumerate(self._sources) if axis is None)
-        for pick, values in zip(picks, self._physical(picks), strict=True):
-            is_finite = np.isfinite(values)
-            if not is_finite.all():
-                if self.fill_missing is not None:
-                    values = np.where(np.isnan(values), np.float32(self.fill_missing), values)
-                self._check_finite(values, pick)
-            yield np.expand_dims(values.transpose(present), absent)
+        for each, stored in zip(picks, self.array.read(indices), strict=True):
+            yield np.expand_dims(self._converted(stored, each).transpose(present), absent)
 
-    def _physical(self, picks: list[list[range]]) -> Iterator[np.ndarray]:
-        with reading(self.container.name):
-            for stored in self.array.read(map(_as_index, picks)):
-                with np.errstate(all="ignore"):  # what overflows is refused as infinite
-                    values = np.asarray(unpack(stored, self.array.attributes), np.float32)
-                yield values
+    def _converted(self, stored: np.ndarray, picks: Sequence[range]) -> np.ndarray:
+        if stored.dtype.kind == "c":
+            if np.abs(stored.imag).max() > _ROUNDING * np.abs(stored.real).max():
+                raise ValueError(
+                    f"{self.array.source}: {self.name!r} does not hold real numbers; take the "
+                    "real part, or store the real and imaginary parts as two channels."
+                )
+            stored = stored.real
+        with np.errstate(all="ignore"):  # what overflows is refused as infinite
+            values = np.asarray(stored, self.dtype)
+        if np.isfinite(values).all():
+            return values
+        if (is_infinite := np.isinf(values)).any():
+            place = np.unravel_index(is_infinite.argmax(), values.shape)
+            index = [pick[at] for pick, at in zip(picks, place, strict=True)]
+            raise self._refusal("a value that is infinite in float32", index, "")
+        # NaN has many bit patterns, and equal data must have equal checksums.
+        filling = np.nan if self.fill_missing is None else self.fill_missing
+        return np.where(np.isnan(values), self.dtype(filling), values)
 
-    def _check_finite(self, values: np.ndarray, picks: Sequence[range]) -> None:
-        position = np.unravel_index(np.isfinite(values).argmin(), values.shape)
-        if np.isnan(values[position]):
-            raise self._refusal("a NaN or missing value", picks, position)
-        if np.isinf(values[position]):
-            raise self._refusal("a value that is infinite in float32", picks, position, False)
-
-    def _refusal(
-        self, what: str, picks: Sequence[range], position: Sequence[int], can_fill: bool = True
-    ) -> ValueError:
-        index = [pick[i] for pick, i in zip(picks, position, strict=True)]
-        sample = f" in sample {index[self.roles.index('sample')]}" if self.length("sample") else ""
-        advice = " Correct the data, or replace missing values with --fill-missing." * can_fill
+    def _refusal(self, what: str, index: list[int], advice: str) -> ValueError:
+        sample = f" in sample {index[self.roles.index('sample')]}" if "sample" in self.roles else ""
         return ValueError(
-            f"{self.container.file_of(self.name)}: {self.name!r} has {what}{sample}, "
-            f"at index {index}.{advice}"
+            f"{self.array.source}: {self.name!r} has {what}{sample}, at index {index}.{advice}"
         )
-
-
-def _as_index(picks: Iterable[range]) -> Index:
-    return tuple(slice(pick[0], pick[-1] + 1, pick.step if len(pick) > 1 else 1) for pick in picks)

@@ -1,5 +1,7 @@
 """Telling the grid from the channels, for arrays whose axes nobody named."""
 
+import itertools
+import math
 from collections.abc import Mapping, Sequence
 
 from nn.data.variables import GRID_ROLES
@@ -7,7 +9,7 @@ from nn.data.variables import GRID_ROLES
 Shape = tuple[int, ...]
 
 # An axis up to this long holds channels, unless no other reading fits.
-_FEW = 4
+FEW = 4
 # Up to this length, an axis that stands out from the others could be channels or frames.
 _DOUBTFUL = 15
 
@@ -20,28 +22,57 @@ def possible_grids(reference: Shape, others: Sequence[Shape]) -> list[Shape]:
         for grid in candidates
         if 1 <= len(grid) <= len(GRID_ROLES) and min(grid) > 1 and _all_fit(grid, reference, others)
     ]
-    likely = [grid for grid in grids if min(grid) > _FEW]
+    likely = [grid for grid in grids if min(grid) > FEW]
     if reference in likely and not _may_have_channels(reference):
         return [reference]
     return likely or [grid for grid in grids if min(grid) >= _n_channels(reference, grid)]
 
 
-def readings(shape: Shape, grid: Mapping[str, int]) -> list[list[str]]:
-    """List the ways to name the axes of one sample's array, given the length of each grid axis."""
-    sizes = tuple(grid.values())
-    if shape == sizes:
-        return [list(grid)]
-    options = ((shape[1:], ["channel", *grid]), (shape[:-1], [*grid, "channel"]))
-    found = [roles for rest, roles in options if rest == sizes]
-    is_parameters = not found and len(shape) <= 1
-    return [["channel"] * len(shape)] if is_parameters else found
+def readings(shape: Shape, lengths: Mapping[str, int], *, is_input: bool) -> list[list[str]]:
+    """List the ways to name an array's axes, given the `lengths` of the samples, time and grid."""
+    if math.prod(shape) == 1:
+        return [[]]
+    lead = ["sample"] if "sample" in lengths else []
+    grid = {role: size for role, size in lengths.items() if role in GRID_ROLES}
+    sizes, own = tuple(grid.values()), shape[len(lead) :]
+    if is_input and lead and shape == sizes:  # one field for all samples, or a number for each
+        return [] if shape == (lengths["sample"],) else [list(grid)]
+    if own == sizes:
+        return [[*lead, *grid]]
+    if is_input and (forcings := _forcings(shape, lengths)):
+        return forcings
+    if is_refinement(own, sizes):
+        return [[*lead, *grid]]
+    options = ((own[1:], ["channel", *grid]), (own[:-1], [*grid, "channel"]))
+    found = [lead + roles for rest, roles in options if rest == sizes]
+    is_parameters = not found and len(own) <= 1
+    return [lead + ["channel"] * len(own)] if is_parameters else found
+
+
+def is_refinement(shape: Shape, other: Shape) -> bool:
+    """Tell two planes or volumes that differ only in their resolution."""
+    if not 2 <= len(shape) == len(other) or min(*shape, *other) <= FEW or shape == other:
+        return False
+    ratios = [a / b for a, b in zip(shape, other, strict=True)]
+    return max(ratios) < 1.1 * min(ratios) and not min(ratios) <= 1 <= max(ratios)
+
+
+def _forcings(shape: Shape, lengths: Mapping[str, int]) -> list[list[str]]:
+    """List the choices among a trajectory's axes that include time and have this shape."""
+    if lengths.get("time", 0) <= FEW:
+        return []
+    return [
+        list(roles)
+        for roles in itertools.combinations(lengths, len(shape))
+        if "time" in roles and tuple(lengths[role] for role in roles) == shape
+    ]
 
 
 def _all_fit(grid: Shape, reference: Shape, others: Sequence[Shape]) -> bool:
     fields = [shape for shape in others if grid in (shape, shape[1:], shape[:-1])]
     rest = [shape for shape in others if shape not in fields]
     # With no field beside it, a long vector is more likely a field on some other grid.
-    if any(len(shape) > 1 or (not fields and sum(shape) > _FEW) for shape in rest):
+    if any(len(shape) > 1 or (not fields and sum(shape) > FEW) for shape in rest):
         return False
     # Likewise, arrays that all had more channels than points would really differ in their grids.
     return not fields or min(_n_channels(s, grid) for s in (reference, *fields)) <= min(grid)

@@ -1,36 +1,103 @@
-"""From a file, folder, pattern or list of files to containers whose samples are joined."""
+"""From files, folders, patterns and xarray objects to parts whose samples are joined."""
 
 import glob
 import os
 import re
+import sys
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
-from nn.data.formats import SUFFIXES, open_container
-from nn.data.formats.numpy_files import UNNAMED
-from nn.data.formats.stored import Container, StoredArray
+from nn.data.torch_files import read_torch
+from safdno_io.arrays import StoredArray
+from safdno_io.containers import Container, open_container
+from safdno_io.numpy_files import UNNAMED
 
-Source = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+SUFFIXES = (".npy", ".npz", ".pt", ".pth", ".mat", ".h5", ".hdf5", ".hdf", ".nc", ".nc4", ".cdf")
 
+_ZARR_MARKS = ("zarr.json", ".zgroup")
 _NUMBERED_STEM = re.compile(r"(?P<name>.*?)[-_. ]*(?P<number>\d+)")
 _NUMBERED_GROUP = re.compile(r"(?P<group>[^/\d]*\d+)/(?P<name>.+)")
 
 
-def open_source(source: Source) -> tuple[str, list[Container]]:
-    """Give a name for the source and its containers, in a fixed order."""
-    entries = [source] if isinstance(source, str | os.PathLike) else list(source)
+@dataclass(frozen=True, eq=False)
+class Part(Container):
+    """The arrays of one simulation, or of one batch of them, from one file or from several."""
+
+    is_group: bool = False  # one of a file's numbered groups, each a single simulation
+    homes: Mapping[str, Container] = field(default_factory=dict)  # of arrays from other files
+
+    def find(self, name: str) -> str | None:
+        """Give an array's key; a file's only array may also be called as the file is."""
+        is_stem = list(self.arrays) == [UNNAMED] and name == Path(self.name).stem
+        return UNNAMED if is_stem else super().find(name)
+
+    def home_of(self, name: str) -> Container:
+        """Give the file that holds an array, and so its coordinates."""
+        return self.homes.get(self.find(name) or name, self)
+
+
+def is_xarray(value: Any) -> bool:
+    """Tell an xarray object, without importing xarray."""
+    xarray = sys.modules.get("xarray")
+    return xarray is not None and isinstance(value, xarray.Dataset | xarray.DataArray)
+
+
+def open_source(source: Any) -> tuple[str, list[Part]]:
+    """Give a name for the source and its parts, in a fixed order."""
+    is_single = isinstance(source, str | os.PathLike) or is_xarray(source)
+    entries = [source] if is_single else list(source)
     if not entries:
-        raise ValueError("No data file was given.")
+        raise ValueError("Name a file of data.")
+    if all(map(is_xarray, entries)):
+        from safdno_io.labelled import from_xarray
+
+        names = ["the data"] if is_single else [f"data set {n}" for n in range(len(entries))]
+        return "the data", [Part(**vars(each)) for each in map(from_xarray, entries, names)]
     name = str(entries[0]) + (f" and {len(entries) - 1} more" if len(entries) > 1 else "")
     paths = [path for entry in entries for path in _expand(Path(entry).expanduser())]
     if len({path.resolve() for path in paths}) < len(paths):
         raise ValueError(f"{name}: the same file is listed twice.")
-    containers = [open_container(path) for path in paths]
-    if len(containers) > 1 and all(container.format == "npy" for container in containers):
-        return name, _join_npy_files(name, containers)
-    return name, [part for container in containers for part in _split_groups(container)]
+    parts = [Part(**vars(_open(path))) for path in paths]
+    if len(parts) > 1 and all(list(part.arrays) == [UNNAMED] for part in parts):
+        return name, _join_unnamed(name, parts)
+    return name, [group for part in parts for group in _split_groups(part)]
+
+
+def join_variables(parts: list[Part], names: Sequence[str]) -> list[Part]:
+    """Put together files that each hold other ones of the variables, as u.nc and v.nc do.
+
+    A single file, such as that of the sea floor, serves all the simulations.
+    """
+    kinds: dict[tuple[str, ...], list[Part]] = defaultdict(list)
+    for part in parts:
+        kinds[tuple(name for name in names if part.find(name))].append(part)
+    held = [name for kind in kinds for name in kind]
+    count = max(map(len, kinds.values()))
+    are_apart = len(kinds) > 1 and all(kinds) and len(set(held)) == len(held)
+    if not are_apart or any(len(files) not in (1, count) for files in kinds.values()):
+        return parts
+    joined = []
+    for number in range(count):
+        files = {kind: each[number % len(each)] for kind, each in kinds.items()}
+        homes = {str(file.find(name)): file for kind, file in files.items() for name in kind}
+        arrays = {key: file.arrays[key] for key, file in homes.items()}
+        joined.append(Part(" + ".join(file.name for file in files.values()), arrays, homes=homes))
+    return joined
+
+
+def _open(path: Path) -> Container:
+    if not _is_zarr(path):
+        return open_container(path, read_torch=read_torch)
+    from safdno_io.labelled import open_zarr  # xarray is slow to import
+
+    return open_zarr(path)
+
+
+def _is_zarr(path: Path) -> bool:
+    return any((path / mark).is_file() for mark in _ZARR_MARKS)
 
 
 def _in_natural_order(text: object) -> list[str | int]:
@@ -40,52 +107,49 @@ def _in_natural_order(text: object) -> list[str | int]:
 
 
 def _expand(path: Path) -> list[Path]:
-    if path.is_file():
+    if path.is_file() or _is_zarr(path):
         return [path]
     if path.is_dir():
         visible = [child for child in path.iterdir() if not child.name.startswith(".")]
-        found = [child for child in visible if child.suffix.lower() in SUFFIXES]
+        found = [child for child in visible if child.suffix.lower() in SUFFIXES or _is_zarr(child)]
         if not found:
             folders = ", ".join(sorted(child.name for child in visible if child.is_dir())[:6])
-            hint = f" Name one of its folders: {folders}." if folders else ""
+            hint = f" Name one of its folders ({folders}), or a pattern." if folders else ""
             raise FileNotFoundError(f"The folder {path} holds no data files.{hint}")
     else:
         found = [Path(match) for match in glob.glob(str(path))]
         if not found:
             raise FileNotFoundError(f"{path} does not exist.")
     for other in found:
-        if not other.is_file():
+        if not (other.is_file() or _is_zarr(other)):
             raise OSError(f"{other} is not a regular file.")
     return sorted(found, key=_in_natural_order)
 
 
-def _join_npy_files(name: str, files: list[Container]) -> list[Container]:
-    """Treat each NPY file as a variable; a number that ends every name is the simulation."""
-    matches = [_NUMBERED_STEM.fullmatch(file.paths[0].stem) for file in files]
+def _join_unnamed(name: str, files: list[Part]) -> list[Part]:
+    """Treat each one-array file as a variable; a number that ends every name is the simulation."""
+    paths = [Path(file.name) for file in files]
+    matches = [_NUMBERED_STEM.fullmatch(path.stem) for path in paths]
     is_numbered = all(matches)
-    simulations: dict[tuple[Path, str], dict[str, Container]] = defaultdict(dict)
-    for file, match in zip(files, matches, strict=True):
-        path = file.paths[0]
+    simulations: dict[tuple[Path, str], dict[str, StoredArray]] = defaultdict(dict)
+    for file, path, match in zip(files, paths, matches, strict=True):
         variable, number = match.groups() if match and is_numbered else (path.stem, "")
-        simulations[path.parent, number][variable or UNNAMED] = file
+        simulations[path.parent, number][variable or UNNAMED] = file.arrays[UNNAMED]
     if sum(map(len, simulations.values())) < len(files):
-        raise ValueError(f"{name}: two NPY files give the same variable and number.")
+        raise ValueError(f"{name}: two files give the same variable and number.")
+    if len(simulations) == 1:
+        return [Part(name, arrays) for arrays in simulations.values()]
     return [
-        Container(
-            " + ".join(file.name for file in group.values()) if len(simulations) > 1 else name,
-            {variable: file.arrays[UNNAMED] for variable, file in group.items()},
-            "npy",
-            paths=tuple(file.paths[0] for file in group.values()),
-        )
-        for group in simulations.values()
+        Part(" + ".join(array.source for array in arrays.values()), arrays)
+        for arrays in simulations.values()
     ]
 
 
-def _split_groups(container: Container) -> list[Container]:
-    """Make a container of each numbered group, if that is where the file keeps its data."""
+def _split_groups(part: Part) -> list[Part]:
+    """Make a part of each numbered group, if that is where the file keeps its data."""
     groups: dict[str, dict[str, StoredArray]] = defaultdict(dict)
     shared = {}
-    for name, array in container.arrays.items():
+    for name, array in part.arrays.items():
         if match := _NUMBERED_GROUP.fullmatch(name):
             groups[match["group"]][match["name"]] = array
         else:
@@ -93,13 +157,19 @@ def _split_groups(container: Container) -> list[Container]:
     largest_shared = max((array.size for array in shared.values()), default=0)
     n_grouped = sum(array.size for group in groups.values() for array in group.values())
     if len(groups) < 2 or n_grouped < largest_shared:
-        return [container]
+        return [part]
     return [
-        replace(
-            container,
-            name=f"{container.name}, group {group}",
-            arrays=shared | groups[group],
-            is_group=True,
-        )
-        for group in sorted(groups, key=_in_natural_order)
+        replace(part, name=f"{part.name}, group {key}", arrays=shared | groups[key], is_group=True)
+        for key in sorted(groups, key=_in_natural_order)
     ]
+
+
+def holds_part_of(path: Path, names: Sequence[str]) -> int:
+    """Count the variables that a file holds, if it needs other files for the rest; or else 0."""
+    if not path.is_file():
+        return 0
+    container = _open(path)
+    count = (
+        1 if list(container.arrays) == [UNNAMED] else sum(bool(container.find(n)) for n in names)
+    )
+    return count if count < len(names) else 0

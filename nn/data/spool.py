@@ -4,7 +4,7 @@ import mmap
 import shutil
 import tempfile
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
@@ -33,7 +33,7 @@ class SpooledSelection:
     """
 
     def __init__(self, selection: Selection, spool: Spool, advance: Callable[[int], None]) -> None:
-        self._shape, self._spool = selection.shape, spool
+        self._shape, self._dtype, self._spool = selection.shape, selection.dtype, spool
         self._blocks, spans = [], []
         for index, values in selection.blocks():
             self._blocks.append((index[2:], values.shape, spool.file.tell()))
@@ -43,17 +43,17 @@ class SpooledSelection:
         spool.file.flush()
         self._starts, self._stops = np.moveaxis(np.array(spans), -1, 0)
 
-    def read(self, requests: Sequence[tuple[slice, slice]]) -> Iterator[np.ndarray]:
+    def read(self, requests: Iterable[tuple[slice, slice]]) -> Iterator[np.ndarray]:
         """Yield the values of each pair of a range of samples and a range of frames."""
         for samples, frames in requests:
             start, stop = np.array([(samples.start, frames.start), (samples.stop, frames.stop)])
             lows, highs = np.maximum(self._starts, start), np.minimum(self._stops, stop)
-            values = np.empty((*(stop - start), *self._shape[2:]), np.float32)
+            values = np.empty((*(stop - start), *self._shape[2:]), self._dtype)
             pages = mmap.mmap(self._spool.file.fileno(), 0, access=mmap.ACCESS_READ)
             for block in np.flatnonzero((lows < highs).all(axis=1)):
                 index, shape, offset = self._blocks[block]
                 low, high, corner = lows[block], highs[block], self._starts[block]
-                stored = np.ndarray(shape, np.float32, pages, offset)
+                stored = np.ndarray(shape, self._dtype, pages, offset)
                 overlap = stored[*map(slice, low - corner, high - corner)]
                 values[*map(slice, low - start, high - start), *index] = overlap
             yield values

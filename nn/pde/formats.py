@@ -4,14 +4,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import h5py
-import numpy as np
-import scipy.io
 
-from nn.data.formats.torch_files import save_tensors
+from nn.data.saving import save_arrays
 
 MARK = "generated"
-HDF5_SUFFIXES = (".hdf5", ".h5")
-SUFFIXES = (*HDF5_SUFFIXES, ".mat", ".pt", ".npz", ".npy")
 
 
 def file_names(path: Path, arrays: Iterable[str]) -> list[str]:
@@ -26,17 +22,10 @@ def convert(source: Path, target: Path) -> None:
     with h5py.File(source) as file:
         mark = file.attrs[MARK]
         arrays = {name: values[()] for name, values in file.items()}
-    suffix = target.suffix.lower()
-    if suffix == ".npy":
-        *array_names, mark_name = file_names(target, arrays)
-        for name, values in zip(array_names, arrays.values(), strict=True):
-            np.save(target.with_name(name), values)
-        target.with_name(mark_name).write_text(mark + "\n")
+    if target.suffix.lower() != ".npy":
+        save_arrays(target, arrays | {MARK: mark})
         return
-    with target.open("wb") as stream:
-        if suffix == ".mat":
-            scipy.io.savemat(stream, arrays | {MARK: mark})
-        elif suffix == ".npz":
-            np.savez(stream, **arrays, **{MARK: mark})
-        else:
-            save_tensors(stream, arrays | {MARK: mark})
+    *array_names, mark_name = file_names(target, arrays)
+    for name, (key, values) in zip(array_names, arrays.items(), strict=True):
+        save_arrays(target.with_name(name), {key: values})
+    target.with_name(mark_name).write_text(mark + "\n")

@@ -5,6 +5,7 @@ later writes touch values only, so a kill cannot damage it. ``progress.json`` be
 samples that are known to be on the disk.
 """
 
+import contextlib
 import json
 import math
 import os
@@ -17,12 +18,20 @@ from pathlib import Path
 import h5py
 import torch
 
+from nn.data.saving import HDF5_SUFFIXES, SUFFIXES, check_format
 from nn.pde import formats
 from nn.pde.batch import Fields
 from nn.pde.generation import Progress, solve_batches
 from nn.pde.problems import PROBLEMS
 from nn.pde.request import Request, make_request
-from safdno_io.outputs import atomic_write
+from safdno_io.outputs import (
+    atomic_write,
+    check_free,
+    content_of,
+    finish_publishing,
+    locked_folder,
+    publish,
+)
 
 VERSION = 1  # of the generators: raise it when a seed stops giving the same samples
 MAX_MATLAB_ARRAY_BYTES = 2**31  # the Level 5 format's own
@@ -55,29 +64,36 @@ def write(
     is_hdf5 = _check_format(path, request)
     names = formats.file_names(path, request.shapes)
     targets = [path.with_name(name) for name in names]
-    _check_free(targets)
-
-    partial = _PartialFile(path.with_name(path.name + ".partial"), request)
-    batches = solve_batches(request, device, batch_size, skip=partial.n_done)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    _check_space(path, request, (1 if is_hdf5 else 2) * request.n_samples - partial.n_done)
-    if partial.is_new:
-        partial.create()
-    partial.fill(batches, progress)
-
-    if is_hdf5:
-        finished = [partial.samples]
-    else:
-        formats.convert(partial.samples, partial.folder / path.name)
-        finished = [partial.folder / name for name in names]
-    for source in finished:
-        with source.open("rb+") as written:
-            os.fsync(written.fileno())
-    _check_free(targets)
-    for source, target in zip(finished, targets, strict=True):
-        source.rename(target)
-    shutil.rmtree(partial.folder)
+    folder = path.with_name(path.name + ".partial")
+    finished = folder / "finished"
+    with locked_folder(folder, shown=path):
+        was_published = finish_publishing(finished, path.parent)
+        if was_published or (finished.exists() and all(map(Path.exists, targets))):
+            _clear(folder)  # a run was killed while it tidied up
+        check_free(targets)
+        partial = _PartialFile(folder, request)
+        batches = solve_batches(request, device, batch_size, skip=partial.n_done)
+        _check_space(path, request, (1 if is_hdf5 else 2) * request.n_samples - partial.n_done)
+        if partial.is_new:
+            partial.create()
+        partial.fill(batches, progress)
+        check_free(targets)
+        finished.mkdir(exist_ok=True)
+        if is_hdf5:
+            partial.samples.replace(finished / path.name)
+        else:
+            formats.convert(partial.samples, finished / path.name)
+        publish(finished, path.parent)
+        _clear(folder)
+    with contextlib.suppress(OSError):  # it is gone already, unless an earlier run made it
+        folder.rmdir()
     return targets
+
+
+def _clear(folder: Path) -> None:
+    for name in ("samples.hdf5", "progress.json"):
+        (folder / name).unlink(missing_ok=True)
+    shutil.rmtree(folder / "finished")
 
 
 class _PartialFile:
@@ -92,8 +108,7 @@ class _PartialFile:
 
     def _read_record(self) -> int:
         try:
-            found = self.folder.iterdir() if self.folder.exists() else ()
-            if all(entry.name.startswith(".partial-") for entry in found):
+            if not content_of(self.folder):
                 return 0
             record = json.loads(self.record.read_bytes())
             n_done = range(record["n_samples"] + 1).index(record["done"])
@@ -122,7 +137,6 @@ class _PartialFile:
 
     def create(self) -> None:
         """Lay out the whole file."""
-        self.folder.mkdir(exist_ok=True)
         self._write_record()
         try:
             with atomic_write(self.samples) as temporary, h5py.File(temporary, "w") as file:
@@ -146,17 +160,14 @@ class _PartialFile:
 
     def _open(self) -> h5py.File:
         try:
-            # On Windows the lock would also shut out our own plain writes.
-            return h5py.File(self.samples, "r+", locking=os.name != "nt" and "best-effort")
-        except BlockingIOError as error:
-            raise OSError(f"Another run is writing to {self.folder}.") from error
+            return h5py.File(self.samples, "r", locking=False)  # the folder is locked instead
         except OSError as error:
             raise OSError(
                 f"Cannot continue {self.folder}; remove it to start again: {error}"
             ) from error
 
     def fill(self, batches: Iterable[tuple[slice, Fields]], progress: Progress | None) -> None:
-        """Store the remaining samples. HDF5's lock keeps a second run out meanwhile."""
+        """Store the remaining samples."""
         with self._open() as file, self.samples.open("rb+") as raw:
             offsets = {name: file[name].id.get_offset() for name in self.request.shapes}
 
@@ -186,11 +197,10 @@ class _PartialFile:
 def _check_format(path: Path, request: Request) -> bool:
     """Refuse a format that is unknown or too small, and say whether it is HDF5."""
     suffix = path.suffix.lower()
-    if suffix not in formats.SUFFIXES:
-        raise ValueError(f"The name of {path} must end in one of {', '.join(formats.SUFFIXES)}.")
+    check_format(path, (), SUFFIXES)
     if suffix == ".npy" and request.problem != "curved-pipe":
         raise ValueError(f"A .npy file holds one array; write {request.problem} to a .npz file.")
-    if suffix in formats.HDF5_SUFFIXES:
+    if suffix in HDF5_SUFFIXES:
         return True
     sizes = [4 * request.n_samples * math.prod(shape) for shape in request.shapes.values()]
     checks = [("data set", sum(sizes), MAX_CONVERTED_BYTES)]
@@ -203,12 +213,6 @@ def _check_format(path: Path, request: Request) -> bool:
                 f"file is {limit // 2**30} GiB; write a .hdf5 file instead."
             )
     return False
-
-
-def _check_free(targets: list[Path]) -> None:
-    for target in targets:
-        if os.path.lexists(target):
-            raise FileExistsError(f"{target} already exists; remove it or choose another name.")
 
 
 def _check_space(path: Path, request: Request, n_samples: int) -> None:

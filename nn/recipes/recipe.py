@@ -2,15 +2,19 @@
 
 import dataclasses
 import tomllib
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from importlib import resources
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from nn.config import MAX_CHANNELS, MAX_LAYERS, MAX_MODES, PRESETS, ModelConfig
+from pydantic import PlainValidator
+
 from nn.data.description import DataDescription
 from nn.data.variables import parse_range
+from nn.model.config import MAX_MODES, Channels, Layers, preset_options
+from nn.model.network import OPTIONS
+from nn.settings import Settings, Words, between, check_keys
 from nn.training.config import TrainingConfig
 
 NAMES = (
@@ -27,32 +31,54 @@ NAMES = (
 )
 MAX_RECIPE_BYTES = 2**18
 
-_FROM_DATA = ("in_channels", "out_channels")
-_MODEL_KEYS = [
-    "preset",
-    *(f.name for f in dataclasses.fields(ModelConfig) if f.name not in _FROM_DATA),
-]
-_FNO_LIMITS = {"n_modes": 2 * MAX_MODES, "hidden_channels": MAX_CHANNELS, "n_layers": MAX_LAYERS}
+MODEL_KEYS = ["preset", *(name for name in OPTIONS if name not in ("in_channels", "out_channels"))]
+
+_FnoModes = Annotated[int, between(1, 2 * MAX_MODES)]
 
 
 @dataclasses.dataclass(frozen=True)
-class Split:
+class Split(Settings):
     """Files that are read as one data set, and the range of its samples to use, like "0:1000"."""
 
-    files: tuple[str, ...] = ()
+    files: Words = ()
     samples: str | None = None
 
     def __post_init__(self) -> None:
-        files = [self.files] if isinstance(self.files, str) else self.files
-        if not isinstance(files, list | tuple) or not all(isinstance(f, str) and f for f in files):
-            raise ValueError(f"files is {self.files!r}, but must be a list of file names.")
-        object.__setattr__(self, "files", tuple(files))
+        files = self.files if isinstance(self.files, list | tuple) else [self.files]
+        object.__setattr__(self, "files", [str(f) if isinstance(f, PathLike) else f for f in files])
         if self.samples is not None:
             parse_range(str(self.samples))
+        super().__post_init__()
+        if "" in self.files:
+            raise ValueError("A file's name is empty.")
+
+
+@dataclasses.dataclass(frozen=True)
+class _FnoSize(Settings):
+    n_modes: _FnoModes | tuple[_FnoModes, ...] | None = None
+    hidden_channels: Channels | None = None
+    n_layers: Layers | None = None
+
+
+def _splits(tables: Any) -> tuple[Split, ...]:
+    return tuple(map(Split.from_dict, tables if isinstance(tables, tuple) else [tables]))
+
+
+def _model_table(table: Any) -> Mapping[str, Any]:
+    if not isinstance(table, Mapping):
+        raise ValueError(f"The settings must be a table, not {table!r}.")
+    check_keys(table, MODEL_KEYS)
+    preset_options(table.get("preset", "default"))
+    return table
+
+
+def _fno_table(table: Any) -> Mapping[str, Any]:
+    _FnoSize.from_dict(table)
+    return table
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Recipe:
+class Recipe(Settings):
     """One experiment. Every part is optional.
 
     Attributes
@@ -63,6 +89,8 @@ class Recipe:
         The training data.
     test : tuple of Split
         The test sets.
+    validation : Split
+        The data that choose the best epoch; by default, some of the training samples.
     data : DataDescription
         How to read all of these.
     model : mapping
@@ -74,24 +102,21 @@ class Recipe:
     """
 
     summary: str = ""
-    train: Split = Split()
-    test: tuple[Split, ...] = ()
-    data: DataDescription = dataclasses.field(default_factory=DataDescription)
-    model: Mapping[str, Any] = dataclasses.field(default_factory=dict)
-    fno: Mapping[str, Any] = dataclasses.field(default_factory=dict)
-    training: TrainingConfig = dataclasses.field(default_factory=TrainingConfig)
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.summary, str):
-            raise ValueError(f"summary is {self.summary!r}, but must be text.")
-        preset = _table("[model]", self.model, _MODEL_KEYS).get("preset", "default")
-        if preset not in list(PRESETS):
-            raise ValueError(f"Unknown preset {preset!r}; choose from {', '.join(PRESETS)}.")
-        for key, value in _table("[fno]", self.fno, _FNO_LIMITS).items():
-            sizes = value if key == "n_modes" and isinstance(value, list | tuple) else [value]
-            most = _FNO_LIMITS[key]
-            if not sizes or not all(type(size) is int and 0 < size <= most for size in sizes):
-                raise ValueError(f"{key} in [fno] is {value!r}, but must be from 1 to {most}.")
+    train: Annotated[Split, PlainValidator(Split.from_dict)] = Split()
+    test: Annotated[tuple[Split, ...], PlainValidator(_splits)] = ()
+    validation: Annotated[Split, PlainValidator(Split.from_dict)] = Split()
+    data: Annotated[DataDescription, PlainValidator(DataDescription.from_dict)] = dataclasses.field(
+        default_factory=DataDescription
+    )
+    model: Annotated[Mapping[str, Any], PlainValidator(_model_table)] = dataclasses.field(
+        default_factory=dict
+    )
+    fno: Annotated[Mapping[str, Any], PlainValidator(_fno_table)] = dataclasses.field(
+        default_factory=dict
+    )
+    training: Annotated[TrainingConfig, PlainValidator(TrainingConfig.from_dict)] = (
+        dataclasses.field(default_factory=TrainingConfig)
+    )
 
 
 def recipe_text(source: str | PathLike[str]) -> str:
@@ -120,35 +145,6 @@ def load_recipe(source: str | PathLike[str]) -> Recipe:
     """
     text = recipe_text(source)
     try:
-        content = _table("the top level", tomllib.loads(text), _field_names(Recipe))
-        tests = content.get("test", [])
-        parsed = {
-            "train": _split("[train]", content.get("train", {})),
-            "test": tuple(
-                _split("[[test]]", t) for t in (tests if type(tests) is list else [tests])
-            ),
-            "data": DataDescription.from_dict(content.get("data", {})),
-            "training": TrainingConfig(
-                **_table("[training]", content.get("training", {}), _field_names(TrainingConfig))
-            ),
-        }
-        return Recipe(**{**content, **parsed})
+        return Recipe.from_dict(tomllib.loads(text))
     except (ValueError, RecursionError) as error:
         raise ValueError(f"In the recipe {source}: {error}") from error
-
-
-def _split(name: str, table: object) -> Split:
-    return Split(**_table(name, table, _field_names(Split)))
-
-
-def _table(name: str, table: object, keys: Collection[str]) -> Mapping[str, Any]:
-    if not isinstance(table, Mapping):
-        raise ValueError(f"{name} must be a table, not {table!r}.")
-    for key in table:
-        if key not in keys:
-            raise ValueError(f"Unknown key {key!r} in {name}; choose from {', '.join(keys)}.")
-    return table
-
-
-def _field_names(cls: type) -> list[str]:
-    return [field.name for field in dataclasses.fields(cls)]

@@ -4,10 +4,11 @@ import itertools
 import re
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 
 from nn.data import Dataset, Task
-from nn.data.task import variable_of
+from nn.data.task import variable_of, without_frame
 
 _AXES = "xyz"
 _NAME = re.compile(r"(flip|swap|shift)(?:-([xyz]+))?(?::(.+))?")
@@ -45,12 +46,17 @@ class Augmentation(torch.nn.Module):
         return len(self.symmetries)
 
     def forward(
-        self, x: torch.Tensor, y: torch.Tensor, draws: torch.Tensor
-    ) -> tuple[torch.Tensor, torch.Tensor]:
-        """Return the transformed inputs and targets."""
-        for index, symmetry in enumerate(self.symmetries):
-            x, y = symmetry(x, y, draws[:, index])
-        return x, y
+        self,
+        x: torch.Tensor,
+        y: torch.Tensor,
+        draws: torch.Tensor,
+        forcing: torch.Tensor | None = None,
+    ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor | None]:
+        """Return the transformed inputs, targets and forcing."""
+        for symmetry, draw in zip(self.symmetries, draws.unbind(1), strict=True):
+            x, y = symmetry(x, "input", draw), symmetry(y, "output", draw)
+            forcing = None if forcing is None else symmetry(forcing, "forcing", draw)
+        return x, y, forcing
 
 
 class _Reflection(torch.nn.Module):
@@ -62,14 +68,13 @@ class _Reflection(torch.nn.Module):
         super().__init__()
         self.dims, self.n_dims, self.starts_on_edge = tuple(dims), task.n_dims, starts_on_edge
         self.moves_channels = bool(channels)
-        outputs = list(task.output_names)
-        n_frame_channels = task.frames_in * task.out_channels
-        inputs = outputs * task.frames_in + list(task.input_names[n_frame_channels:])
+        inputs, outputs = list(map(without_frame, task.input_names)), list(task.output_names)
+        forcing = inputs[task.in_channels - task.forcing_channels :]
         for channel in channels:
             if not _indices(channel, inputs + outputs):
                 known = ", ".join(dict.fromkeys(inputs + outputs))
-                raise ValueError(f"augment names the channel {channel!r}; the data have {known}.")
-        for side, names in (("input", inputs), ("output", outputs)):
+                raise ValueError(f"`augment` names the channel {channel!r}; the data have {known}.")
+        for side, names in (("input", inputs), ("output", outputs), ("forcing", forcing)):
             order, signs = torch.arange(len(names)), torch.ones(len(names))
             groups = [_indices(channel, names) for channel in channels]
             if len(dims) == 1:
@@ -83,12 +88,7 @@ class _Reflection(torch.nn.Module):
                 f"{side}_signs", signs.view(-1, *[1] * self.n_dims), persistent=False
             )
 
-    def forward(
-        self, x: torch.Tensor, y: torch.Tensor, draw: torch.Tensor
-    ) -> tuple[torch.Tensor, torch.Tensor]:
-        return self._apply_to(x, "input", draw), self._apply_to(y, "output", draw)
-
-    def _apply_to(self, field: torch.Tensor, side: str, draw: torch.Tensor) -> torch.Tensor:
+    def forward(self, field: torch.Tensor, side: str, draw: torch.Tensor) -> torch.Tensor:
         image = field.transpose(*self.dims) if len(self.dims) == 2 else field.flip(self.dims)
         if self.starts_on_edge:
             # On the grid j/N the mirror image of point j is point N - j, and point 0 stays.
@@ -104,12 +104,7 @@ class _Shift(torch.nn.Module):
         super().__init__()
         self.dim = dim
 
-    def forward(
-        self, x: torch.Tensor, y: torch.Tensor, draw: torch.Tensor
-    ) -> tuple[torch.Tensor, torch.Tensor]:
-        return self._apply_to(x, draw), self._apply_to(y, draw)
-
-    def _apply_to(self, field: torch.Tensor, draw: torch.Tensor) -> torch.Tensor:
+    def forward(self, field: torch.Tensor, side: str, draw: torch.Tensor) -> torch.Tensor:
         size = field.shape[self.dim]
         points = torch.arange(size, device=field.device).view(-1, *[1] * (-self.dim - 1))
         sources = (points + (_per_sample(draw, field) * size).long()) % size
@@ -123,16 +118,18 @@ def _parse(
     match = _NAME.fullmatch(name)
     if match is None or (match[3] and not (match[2] and match[1] != "shift")):
         raise ValueError(
-            f"Unknown symmetry {name!r} in augment; write flip, swap or shift, or name axes "
+            f"Unknown symmetry {name!r} in `augment`; write flip, swap or shift, or name axes "
             "and vector components, as in flip-x, flip-x:Vx, swap-xy:Vx,Vy or shift-y."
         )
     axes = sorted({_AXES.index(letter) for letter in match[2] or _AXES[:n_dims]})
     channels = match[3].split(",") if match[3] else []
     if axes[-1] >= n_dims or (match[1] == "swap" and len(axes) < 2):
         raise ValueError(f"The symmetry {name!r} does not fit a grid of {n_dims} dimension(s).")
+    if dataset.domain.output_axes or any(dataset.domain.axes[a].is_stretched for a in axes):
+        _check_uneven(name, match[1], axes, dataset)
     if match[1] == "shift":
         if not all(periodic[axis] for axis in axes):
-            raise ValueError(f"The symmetry {name!r} needs periodic axes; see --periodic.")
+            raise ValueError(f"The symmetry {name!r} needs periodic axes; see `periodic`.")
         return [_Shift(axis - n_dims) for axis in axes]
     if match[1] == "swap":
         if len({(dataset.grid_shape[a], conventions[a], periodic[a]) for a in axes}) > 1:
@@ -142,11 +139,26 @@ def _parse(
             for a, b in itertools.combinations(axes, 2)
         ]
     if any(conventions[axis] is None for axis in axes):
-        raise ValueError(f"The symmetry {name!r} needs to know where the points lie; see --grid.")
+        raise ValueError(f"The symmetry {name!r} needs to know where the points lie; see `grid`.")
     return [
         _Reflection((a - n_dims,), channels, task, starts_on_edge=conventions[a] == "left")
         for a in axes
     ]
+
+
+def _check_uneven(name: str, kind: str, axes: Sequence[int], dataset: Dataset) -> None:
+    """Refuse a symmetry that would not take the grid's points to its points."""
+    lines = [dataset.domain.axes[axis].values for axis in axes]
+    steps = [abs(np.diff(line)) for line in lines if line is not None]
+    images = [each[::-1] for each in steps] if kind == "flip" else steps[:1] * len(steps)
+    is_kept = all(
+        a.shape == b.shape and np.allclose(a, b, rtol=0.02, atol=0)
+        for a, b in zip(steps, images, strict=True)
+    )
+    if dataset.domain.output_axes or kind == "shift" or not is_kept:
+        raise ValueError(
+            f"The symmetry {name!r} needs inputs and targets on one grid that it leaves unchanged."
+        )
 
 
 def _indices(channel: str, names: Sequence[str]) -> list[int]:

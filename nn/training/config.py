@@ -2,25 +2,35 @@
 
 import dataclasses
 import math
-import typing
-from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Annotated, Literal
 
-from hardy.arguments import plain_option
+from pydantic import Field
+
+from nn.acceleration import Precision
+from nn.settings import Settings, Words, between
+
+DEFAULT_EPOCHS = 50
 
 # Above any real use; they keep a slip of the keyboard from filling the memory.
-MAX_EPOCHS = 1_000_000
-MAX_BATCH_SIZE = 1_000_000
+_Count = Annotated[int, between(1, 1_000_000)]
+
+LossName = Literal["scaled-l2", "scaled-h1", "l2", "h1"]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class TrainingConfig:
-    """How a model is trained.
+class TrainingConfig(Settings):
+    """How a model is trained. Of `epochs`, `steps` and `seconds`, the first to run out ends it.
 
     Attributes
     ----------
-    epochs : int
-        Passes over the training set.
+    epochs : int, optional
+        Passes over the training set; 50 if no other budget is given.
+    steps : int, optional
+        Optimizer steps.
+    seconds : float, optional
+        Time for the training and its validation.
+    patience : int, optional
+        Stop after this many epochs with no better validation error.
     batch_size : int
         Samples in an optimizer step, over all processes together.
     optimizer : {"muon", "adamw"}
@@ -29,14 +39,15 @@ class TrainingConfig:
         The peak of the schedule.
     weight_decay : float
         Decoupled weight decay.
-    schedule : {"one-cycle", "cosine"}
+    schedule : {"one-cycle", "cosine", "constant"}
         One-cycle warms up and then falls; cosine only falls.
     warmup_fraction : float
-        Share of the steps over which one-cycle warms up.
+        Share of the budget over which one-cycle warms up.
     clip_norm : float
         Limit on the norm of the gradient; 0 for none.
-    loss : {"l2", "h1"}
-        Relative error of the values, or of the values and their derivatives.
+    loss : {"scaled-l2", "scaled-h1", "l2", "h1"}
+        Each variable's error against its own variation, or else the paper's one ratio over all
+        of them. h1 counts the derivatives too.
     validation_fraction : float
         Share of the samples held out to choose the best epoch; with 0, the last is kept.
     augment : tuple of str
@@ -49,6 +60,8 @@ class TrainingConfig:
         Precision of the matrix products; auto gives SAFDNO bfloat16 if the hardware has it.
     compile : bool, optional
         Whether to compile the training step; by default SAFDNO's is, when that saves time.
+    cuda_graphs : bool
+        Replay SAFDNO's step as a CUDA graph. This has never been run on a GPU.
     accumulation : int, optional
         Parts into which each process cuts its share of a batch; by default, as memory requires.
     checkpoint_activations : bool
@@ -57,77 +70,40 @@ class TrainingConfig:
         Also write the history for TensorBoard.
     """
 
-    epochs: int = 50
-    batch_size: int = 8
+    epochs: _Count | None = None
+    steps: Annotated[int, between(1, 10**12)] | None = None
+    seconds: Annotated[float, Field(gt=0, le=10**9)] | None = None
+    patience: _Count | None = None
+    batch_size: _Count = 8
     optimizer: Literal["muon", "adamw"] = "muon"
-    learning_rate: float = 6e-3
-    weight_decay: float = 1e-2
-    schedule: Literal["one-cycle", "cosine"] = "one-cycle"
-    warmup_fraction: float = 0.05
-    clip_norm: float = 1.0
-    loss: Literal["l2", "h1"] = "l2"
-    validation_fraction: float = 0.05
-    augment: tuple[str, ...] = ()
+    learning_rate: Annotated[float, Field(gt=0, le=10**6)] = 6e-3
+    weight_decay: Annotated[float, between(0, 10**6)] = 1e-2
+    schedule: Literal["one-cycle", "cosine", "constant"] = "one-cycle"
+    warmup_fraction: Annotated[float, between(0, 1)] = 0.05
+    clip_norm: Annotated[float, between(0, math.inf)] = 1.0
+    loss: LossName = "scaled-l2"
+    validation_fraction: Annotated[float, between(0, 0.9)] = 0.05
+    augment: Words = ()
     teacher_forcing: bool = False
-    seed: int = 0
-    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    seed: Annotated[int, between(0, 2**63 - 1)] = 0
+    precision: Precision = "auto"
     compile: bool | None = None
-    accumulation: int | None = None
+    cuda_graphs: bool = False
+    accumulation: _Count | None = None
     checkpoint_activations: bool = False
     tensorboard: bool = False
 
-    def __post_init__(self) -> None:
-        for name, hint in typing.get_type_hints(type(self)).items():
-            object.__setattr__(self, name, _converted(name, getattr(self, name), hint))
-        for name, (least, most) in _RANGES.items():
-            value = getattr(self, name)
-            if value is not None and not least <= value <= most:
-                raise ValueError(f"{name} is {value}, but must be from {least} to {most:,}.")
-        if self.learning_rate == 0:
-            raise ValueError("learning_rate is 0, so nothing would be learned.")
-
-    def replace(self, changes: Mapping[str, Any]) -> "TrainingConfig":
-        """Return a copy with `changes`, refusing names that are not settings."""
-        names = [field.name for field in dataclasses.fields(self)]
-        for name in changes:
-            if name not in names:
-                raise ValueError(f"Unknown training setting {name!r}; known: {', '.join(names)}.")
-        return dataclasses.replace(self, **changes)
+    def with_budget(self) -> "TrainingConfig":
+        """Give the default number of epochs to settings that have no budget."""
+        has_budget = self.epochs or self.steps or self.seconds
+        return self if has_budget else self.replace({"epochs": DEFAULT_EPOCHS})
 
 
 # These change the time and the memory that a run takes, but not what it learns.
-EXECUTION_SETTINGS = ("compile", "accumulation", "checkpoint_activations", "tensorboard")
-
-_RANGES = {
-    "epochs": (1, MAX_EPOCHS),
-    "batch_size": (1, MAX_BATCH_SIZE),
-    "accumulation": (1, MAX_BATCH_SIZE),
-    "learning_rate": (0, 10**6),
-    "weight_decay": (0, 10**6),
-    "warmup_fraction": (0, 1),
-    "clip_norm": (0, math.inf),
-    "validation_fraction": (0, 0.9),
-    "seed": (0, 2**63 - 1),
-}
-
-
-def _converted(name: str, value: Any, hint: Any) -> Any:
-    """Return `value` as the plain type `hint`, since settings also come from files and NumPy."""
-    value = plain_option(value)
-    if typing.get_origin(hint) is Literal:
-        if value in typing.get_args(hint):
-            return value
-        expected = " or ".join(map(repr, typing.get_args(hint)))
-    elif typing.get_origin(hint) is tuple:
-        items = [value] if isinstance(value, str) else value
-        if isinstance(items, tuple) and all(isinstance(item, str) for item in items):
-            return items
-        expected = "a list of strings"
-    else:
-        if hint is float and type(value) is int and abs(value) < 2**63:
-            value = float(value)
-        if type(value) in (typing.get_args(hint) or (hint,)):
-            return value
-        kind, *_ = typing.get_args(hint) or (hint,)
-        expected = {int: "a whole number", float: "a number", bool: "true or false"}[kind]
-    raise ValueError(f"{name} is {value!r}, but must be {expected}.")
+EXECUTION_SETTINGS = (
+    "compile",
+    "cuda_graphs",
+    "accumulation",
+    "checkpoint_activations",
+    "tensorboard",
+)

@@ -1,41 +1,54 @@
-"""A model's error on a data set: in all, and by sample, rollout step, channel and frequency."""
+"""A model's error on a data set, in all and in parts, beside that of trivial predictions."""
 
 import dataclasses
-import math
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeAlias
+from collections import defaultdict
+from typing import Any
 
 import numpy as np
 import torch
 
-from nn.data import Dataset, from_arrays
-from nn.training.losses import relative_l2, scaled_error
-from nn.training.memory import explaining
-from nn.training.stepping import evaluation_mode, placement, rollout, with_step_axis
+from hardy.arguments import Progress
+from nn.data import Batch, Dataset
+from nn.data.record import mean_field
+from nn.data.torch_datasets import Data, as_dataset
+from nn.model.normalization import scale_of
+from nn.training.applied import Applied
+from nn.training.feedback import placement, with_step_axis
+from nn.training.losses import relative_l2, scaled_error, without_missing
+from nn.training.objective import typical_size
+from nn.training.prediction import batches_for, predicted
 
-Data: TypeAlias = Dataset | tuple[Any, Any]
-
-# Grid points in a batch: a CPU is fastest while the hidden fields fit its cache.
-_BATCH_POINTS = {"cpu": 2**15, "cuda": 2**19}
-_MAX_BATCH_SIZE = 256
+_MARGIN = 0.98  # a model must beat a trivial prediction by more than rounding and chance
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Evaluation:
-    """Relative L2 errors, unsquared, in the data's own units.
+    """Errors on one data set, unsquared. Missing points count in none of them.
 
     Attributes
     ----------
     by_sample : array
-        Each sample's error, as one ratio over all its steps, channels and points.
+        Each sample's relative L2 error, as one ratio over all its steps, channels and points.
     by_step : array
-        The mean error of each step of a rollout.
+        The mean relative L2 error of each step of a rollout.
     by_channel : array
-        The mean error of each output channel.
+        The mean relative L2 error of each output channel.
     error_spectrum, target_spectrum : array
         Entry ``k`` is the norm of the error, or of the target, at frequencies whose length
         rounds to ``k`` cycles per domain, over the norm of the whole target. It is a root mean
-        square over the samples, so the squares of `target_spectrum` add up to one.
+        square over the samples, so the squares of `target_spectrum` add up to one. They are
+        empty for targets at scattered points.
+    names : tuple of str
+        The output channels.
+    by_variable : array
+        Each channel's root-mean-square error over its standard deviation in these data. Unlike
+        the relative errors, it depends on no unit and no offset.
+    trivial : dict of arrays
+        The same for ``"mean field"`` and, in a rollout, for ``"last frame"`` repeated.
+    mean_drift, energy_drift : array, shape (n_steps, out_channels)
+        At each step, the predicted mean over the grid less the true one, in standard deviations;
+        and the predicted energy over the true one, less 1. Energy is the mean square distance
+        from the variable's overall mean. Both are averaged over the samples.
     """
 
     by_sample: np.ndarray
@@ -43,11 +56,70 @@ class Evaluation:
     by_channel: np.ndarray
     error_spectrum: np.ndarray
     target_spectrum: np.ndarray
+    names: tuple[str, ...]
+    by_variable: np.ndarray
+    trivial: dict[str, np.ndarray]
+    mean_drift: np.ndarray
+    energy_drift: np.ndarray
 
     @property
     def relative_l2(self) -> float:
         """The mean of `by_sample`, which is the figure that benchmarks report."""
         return float(self.by_sample.mean())
+
+    @property
+    def best_trivial(self) -> np.ndarray:
+        """Each channel's error under the better of the trivial predictions."""
+        return np.min(list(self.trivial.values()), axis=0)
+
+    @property
+    def not_learned(self) -> list[str]:
+        """The channels on which the model is no better than a trivial prediction."""
+        is_better = self.by_variable < _MARGIN * self.best_trivial
+        return [name for name, better in zip(self.names, is_better, strict=True) if not better]
+
+    def table(self) -> list[list[str]]:
+        """Give a header and a row for each variable; for a long rollout, with its last drifts."""
+        columns = {"model": self.by_variable, **self.trivial}
+        rows = [
+            [name, *(f"{errors[c]:.3g}" for errors in columns.values())]
+            for c, name in enumerate(self.names)
+        ]
+        header = ["variable", *columns]
+        if "last frame" in self.trivial and len(self.by_step) > 1:
+            header += [f"drift of mean at step {len(self.by_step)}", "of energy"]
+            for row, mean, energy in zip(
+                rows, self.mean_drift[-1], self.energy_drift[-1], strict=True
+            ):
+                row += [
+                    f"{mean:+.2g}",
+                    f"{100 * energy:+.2g}%" if abs(energy) < 1 else f"{energy:+.0%}",
+                ]
+        return [header, *rows]
+
+    def verdict(self) -> str:
+        """Say so if the model is no better than a trivial prediction; otherwise nothing."""
+        if not self.not_learned:
+            return ""
+        repeated = ", or the last frame repeated" if "last frame" in self.trivial else ""
+        return (
+            f"For {', '.join(self.not_learned)}, the model is no better than the trivial "
+            f"prediction (the mean field{repeated})."
+        )
+
+    def __str__(self) -> str:
+        rows = self.table()
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        return "\n".join(
+            [f"relative L2 error {self.relative_l2:.4g}", *lines, self.verdict()]
+        ).strip()
+
+    def to_dict(self) -> dict[str, Any]:
+        """Give the figures, ready for JSON."""
+        arrays = {name: v.tolist() for name, v in vars(self).items() if isinstance(v, np.ndarray)}
+        trivial = {name: errors.tolist() for name, errors in self.trivial.items()}
+        return arrays | {"names": self.names, "trivial": trivial, "not_learned": self.not_learned}
 
 
 def evaluate(
@@ -55,7 +127,7 @@ def evaluate(
     data: Data,
     *,
     batch_size: int | None = None,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
 ) -> Evaluation:
     """Score a model, on its own device, with a free rollout where the data are trajectories.
 
@@ -63,7 +135,7 @@ def evaluate(
     ----------
     model : torch.nn.Module
         Maps ``(batch, in_channels, *grid)`` to ``(batch, out_channels, *grid)``.
-    data : Dataset, or a pair of arrays
+    data : Dataset, xarray object, pair of arrays, or torch data set
         Inputs and targets, at any resolution that the model takes.
     batch_size : int, optional
         By default, chosen from the size of the grid.
@@ -76,117 +148,105 @@ def evaluate(
     >>> round(evaluate(torch.nn.Identity(), (x, 2 * x)).relative_l2, 3)
     0.5
     """
-    dataset = as_dataset(data)
-    scale = typical_size(dataset)
-    shells = _frequency_shells(dataset.grid_shape).to(placement(model)[0])
-    n_shells = int(shells.max()) + 1
-    by_sample, by_step, by_channel = [], [], []
-    energy = torch.zeros(2, n_shells, dtype=torch.float64, device=shells.device)
-    for prediction, target in _scored_pairs(model, dataset, batch_size, progress):
-        by_sample.append(relative_l2(prediction, target, zero_scale=scale))
-        by_step.append(_errors_along(1, prediction, target, scale))
-        by_channel.append(_errors_along(2, prediction, target, scale))
-        energy.index_add_(1, shells, _relative_energy(prediction, target, scale))
-    error_spectrum, target_spectrum = (energy / len(dataset)).sqrt().cpu().numpy()
-    return Evaluation(
-        by_sample=_joined(by_sample),
-        by_step=_joined(by_step).mean(axis=0),
-        by_channel=_joined(by_channel).mean(axis=0),
-        error_spectrum=error_spectrum,
-        target_spectrum=target_spectrum,
-    )
+    dataset = as_dataset(data, model)
+    check_has_targets(dataset)
+    applied = Applied(model, dataset)
+    relative, variation = _RelativeErrors(dataset), _VariationErrors(dataset, applied)
+    for batch in batches_for(model, dataset, batch_size=batch_size, progress=progress):
+        assert batch.y is not None
+        prediction, target = predicted(applied, batch), with_step_axis(batch.y, dataset.task)
+        relative.add(*without_missing(prediction, target))
+        variation.add(prediction, target, batch)
+    return Evaluation(**relative.results(), **variation.results(), names=dataset.task.output_names)
 
 
-def mean_error(model: torch.nn.Module, dataset: Dataset) -> float:
-    """Return ``evaluate(model, dataset).relative_l2`` without the cost of its other figures."""
-    scale = typical_size(dataset)
-    pairs = _scored_pairs(model, dataset, None, None)
-    return float(_joined([relative_l2(*pair, zero_scale=scale) for pair in pairs]).mean())
+def check_has_targets(dataset: Dataset) -> None:
+    """Refuse a data set that serves only to predict."""
+    if not dataset.has_targets:
+        raise ValueError(f"{dataset.name} has no targets to compare the predictions with.")
 
 
-def predict_batches(
-    model: torch.nn.Module,
-    dataset: Dataset,
-    *,
-    items: Sequence[int] | None = None,
-    n_steps: int | None = None,
-    batch_size: int | None = None,
-    progress: Callable[[int, int], None] | None = None,
-) -> Iterator[tuple[torch.Tensor, torch.Tensor | None]]:
-    """Yield each batch's `rollout` and its targets, if any, for `items` or the whole data set."""
-    device, dtype = placement(model)
-    if batch_size is None:
-        points = _BATCH_POINTS.get(device.type, _BATCH_POINTS["cpu"])
-        batch_size = min(max(points // math.prod(dataset.grid_shape), 1), _MAX_BATCH_SIZE)
-    if batch_size < 1:
-        raise ValueError(f"batch_size is {batch_size}, but must be positive.")
-    too_large = f"A prediction on the grid {dataset.grid_shape} does not fit in memory."
-    done = 0
-    order = torch.arange(len(dataset)) if items is None else torch.tensor(items)
-    with evaluation_mode(model):
-        for x, y in dataset.batches(order.split(batch_size)):
-            with torch.no_grad(), explaining(too_large):
-                prediction = rollout(model, x.to(device, dtype), dataset.task, n_steps=n_steps)
-            yield prediction, None if y is None else y.to(device, dtype)
-            done += len(x)
-            if progress is not None:
-                progress(done, len(order))
+class _RelativeErrors:
+    """The benchmarks' ratios, by sample, step, channel and frequency."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        self.scale, self.n_items = typical_size(dataset), len(dataset)
+        self.rows: dict[str, list[torch.Tensor]] = defaultdict(list)
+        self.shells = None if dataset.domain.has_points else _frequency_shells(dataset.output_shape)
+        n_shells = 0 if self.shells is None else int(self.shells.max()) + 1
+        self.energy = torch.zeros(2, n_shells, dtype=torch.float64)
+
+    def add(self, prediction: torch.Tensor, target: torch.Tensor) -> None:
+        self.rows["by_sample"].append(relative_l2(prediction, target, zero_scale=self.scale))
+        for name, dim in (("by_step", 1), ("by_channel", 2)):
+            pair = (values.movedim(dim, 1).flatten(0, 1) for values in (prediction, target))
+            self.rows[name].append(relative_l2(*pair, zero_scale=self.scale).view(len(target), -1))
+        if self.shells is not None:
+            fields = torch.stack(scaled_error(prediction, target, self.scale))
+            spectra = torch.fft.fftn(fields, dim=tuple(range(4, fields.ndim)), norm="ortho")
+            energy = (spectra.real**2 + spectra.imag**2).sum(dim=(2, 3)).flatten(2).double()
+            shares = energy / energy[1].sum(dim=1, keepdim=True)  # each sample's target has 1
+            self.energy.index_add_(1, self.shells, shares.sum(dim=1).cpu())
+
+    def results(self) -> dict[str, Any]:
+        rows = {name: torch.cat(each).double().cpu().numpy() for name, each in self.rows.items()}
+        error_spectrum, target_spectrum = (self.energy / self.n_items).sqrt().numpy()
+        return {
+            "by_sample": rows["by_sample"],
+            "by_step": rows["by_step"].mean(axis=0),
+            "by_channel": rows["by_channel"].mean(axis=0),
+            "error_spectrum": error_spectrum,
+            "target_spectrum": target_spectrum,
+        }
 
 
-def as_dataset(data: Data) -> Dataset:
-    """Accept a data set, or a pair of input and target arrays."""
-    if isinstance(data, Dataset):
-        return data
-    if isinstance(data, tuple | list) and len(data) == 2:
-        return from_arrays(*data)
-    raise ValueError(
-        f"Got data of type {type(data).__name__}; pass a pair (inputs, targets) of arrays, or "
-        "a data set from nn.data.open_dataset or nn.data.from_arrays."
-    )
+class _VariationErrors:
+    """Sums for each step and channel, of values less the channel's mean."""
 
+    def __init__(self, dataset: Dataset, applied: Applied) -> None:
+        self.task, device = dataset.task, placement(applied)[0]
+        _, _, mean, std = dataset.statistics()
+        self.spread = scale_of(mean, std)
+        self.mean = mean.view(-1, *[1] * len(dataset.output_shape)).to(device)
+        field = applied.mean_field(dataset.output_shape)
+        if field is None or len(field) not in (1, self.task.n_steps):
+            field = mean_field(dataset)  # the model has none, so these data's own stands in
+        self.mean_field = (field.to(device) - self.mean).nan_to_num()
+        self.sums: dict[str, Any] = defaultdict(float)
 
-def typical_size(dataset: Dataset) -> float:
-    """Return the root mean square of the targets, by which an all-zero one is scored."""
-    statistics = dataset.statistics()
-    mean, std = statistics.output_mean.double(), statistics.output_std.double()
-    size = float((mean**2 + std**2).mean().sqrt())
-    return size if size > 0 else 1.0
+    def add(self, prediction: torch.Tensor, target: torch.Tensor, batch: Batch) -> None:
+        is_present = ~target.isnan()
+        prediction, target = prediction - self.mean, target - self.mean
+        terms = {
+            "count": torch.ones_like(target),
+            "model": (prediction - target).square(),
+            "mean field": (self.mean_field - target).square(),
+            "bias": prediction - target,
+            "predicted energy": prediction.square(),
+            "energy": target.square(),
+        }
+        if self.task.kind == "trajectory":
+            last = batch.x[:, None, self.task.last_frame] - self.mean
+            terms["last frame"] = (last - target).square()
+        for name, term in terms.items():
+            self.sums[name] += term.where(is_present, 0).flatten(3).sum(dim=(0, 3)).cpu()
 
+    def results(self) -> dict[str, Any]:
+        sums = self.sums
 
-def _scored_pairs(
-    model: torch.nn.Module,
-    dataset: Dataset,
-    batch_size: int | None,
-    progress: Callable[[int, int], None] | None,
-) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
-    batches = predict_batches(model, dataset, batch_size=batch_size, progress=progress)
-    for prediction, target in batches:
-        if target is None:
-            raise ValueError(f"{dataset.name} has no targets to compare the predictions with.")
-        yield with_step_axis(prediction, dataset.task), with_step_axis(target, dataset.task)
+        def error(name: str) -> np.ndarray:
+            return ((sums[name].sum(dim=0) / sums["count"].sum(dim=0)).sqrt() / self.spread).numpy()
 
-
-def _errors_along(
-    dim: int, prediction: torch.Tensor, target: torch.Tensor, scale: float
-) -> torch.Tensor:
-    """Score each index of `dim` by itself, giving ``(batch, size of dim)``."""
-    pair = (values.movedim(dim, 1).flatten(0, 1) for values in (prediction, target))
-    return relative_l2(*pair, zero_scale=scale).view(len(target), -1)
+        energy = sums["energy"].where(sums["energy"] > 0, sums["count"] * self.spread**2)
+        return {
+            "by_variable": error("model"),
+            "trivial": {name: error(name) for name in ("mean field", "last frame") if name in sums},
+            "mean_drift": (sums["bias"] / sums["count"] / self.spread).numpy(),
+            "energy_drift": ((sums["predicted energy"] - sums["energy"]) / energy).numpy(),
+        }
 
 
 def _frequency_shells(grid: tuple[int, ...]) -> torch.Tensor:
     """Round the length of each frequency of the flattened FFT to a whole number."""
     frequencies = torch.meshgrid(*(torch.fft.fftfreq(n, 1 / n) for n in grid), indexing="ij")
     return torch.stack(frequencies).norm(dim=0).round().long().flatten()
-
-
-def _relative_energy(prediction: torch.Tensor, target: torch.Tensor, scale: float) -> torch.Tensor:
-    """Sum the error's and the target's energy at each frequency, each sample's target having 1."""
-    fields = torch.stack(scaled_error(prediction, target, scale))
-    spectra = torch.fft.fftn(fields, dim=tuple(range(4, fields.ndim)), norm="ortho")
-    energy = (spectra.real**2 + spectra.imag**2).sum(dim=(2, 3)).flatten(2).double()
-    return (energy / energy[1].sum(dim=1, keepdim=True)).sum(dim=1)
-
-
-def _joined(batches: list[torch.Tensor]) -> np.ndarray:
-    return torch.cat(batches).double().cpu().numpy()

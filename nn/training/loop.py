@@ -5,30 +5,36 @@ import dataclasses
 import functools
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from hardy.arguments import Progress
 from nn.data import Dataset
-from nn.normalization import Normalization
-from nn.optimizer import make_optimizer
+from nn.data.torch_datasets import Data, as_dataset
+from nn.model.checkpoint import set_weights
+from nn.model.seeding import count_parameters
+from nn.training.checkpointing import Checkpoints
 from nn.training.config import TrainingConfig
-from nn.training.epochs import EpochRunner, check_divisible
-from nn.training.evaluation import Data, as_dataset, mean_error
-from nn.training.keeper import Keeper
+from nn.training.epoch_runner import EpochRunner, check_divisible
+from nn.training.evaluation import check_has_targets
+from nn.training.feedback import placement
 from nn.training.memory import choose_accumulation, explaining
-from nn.training.objective import Objective
+from nn.training.objective import Loss, Objective
+from nn.training.optimizer import OptimizerChoice, describe_optimizer, optimizer_for
 from nn.training.processes import choose_device, join_processes, on_first_process, process_rank
-from nn.training.run_folder import claim_folder
-from nn.training.state import Epoch, best_epoch, set_weights
-from nn.training.stepping import placement
+from nn.training.run_folder import claim_folder, is_format_1
+from nn.training.start import Start, prepare
+from nn.training.state import Epoch, TrainingState, best_epoch
+from nn.training.tensorboard import tensorboard_log
+from nn.training.validation import split_for_training, validation_error
 
 _TOO_LARGE = (
-    "A training step does not fit in memory. Raise --accumulation or, for a rollout, add "
-    "--checkpoint-activations; neither changes what is learned."
+    "A training step does not fit in memory. Raise `accumulation` or, for a rollout, pass "
+    "`checkpoint_activations=True`; neither changes what is learned."
 )
 
 
@@ -42,20 +48,23 @@ class TrainingResult:
         Each epoch's loss, validation error, learning rate and seconds.
     resumed_epochs : int
         How many of those epochs an earlier call had finished.
+    best : Epoch
+        The epoch whose weights the model now has; epoch 0 if none beat those it began with.
     """
 
     history: list[Epoch]
     resumed_epochs: int
-
-    @property
-    def best(self) -> Epoch:
-        """The epoch whose weights the model now has."""
-        return best_epoch(self.history)
+    best: Epoch
 
     @property
     def seconds(self) -> float:
         """Time spent in all the epochs, those before a resumption included."""
         return sum(record.seconds for record in self.history)
+
+    @property
+    def steps(self) -> int:
+        """The optimizer steps that were taken."""
+        return self.history[-1].steps
 
 
 def train(
@@ -64,28 +73,38 @@ def train(
     config: TrainingConfig | None = None,
     *,
     validation_data: Data | None = None,
+    loss: str | Loss | None = None,
+    optimizer: OptimizerChoice | None = None,
     out: str | PathLike[str] | None = None,
     device: str | torch.device | None = None,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
     on_epoch: Callable[[Epoch], None] | None = None,
     notes: Mapping[str, Any] | None = None,
+    clock: Callable[[], float] = time.perf_counter,
     **settings: Any,
 ) -> TrainingResult:
     """Train any torch module, and leave it with the weights of its best epoch.
 
-    Under ``torchrun``, the processes share each batch.
+    A model that is already trained keeps its scales, and never ends with a larger validation
+    error than it began with. Under ``torchrun``, the processes share each batch.
 
     Parameters
     ----------
     model : torch.nn.Module
         Maps ``(batch, in_channels, *grid)`` to ``(batch, out_channels, *grid)``. If it has a
         ``normalization`` that is not yet fitted, that is fitted to the training samples.
-    data : Dataset, or a pair of arrays
-        Inputs and targets.
+    data : Dataset, xarray object, pair of arrays, or torch data set
+        Inputs and targets. A torch data set gives pairs, or dicts with ``"x"`` and ``"y"``.
     config : TrainingConfig, optional
-        The settings; `settings` change single ones, as in ``epochs=20``.
-    validation_data : Dataset, or a pair of arrays, optional
+        The settings; `settings` change single ones, as in ``epochs=20`` or ``seconds=60``.
+    validation_data : the same as `data`, optional
         Chooses the best epoch. By default, a share of `data` is held out for that.
+    loss : str or callable, optional
+        A name, or ``loss(prediction, target, x)`` for one call of the model, in physical units
+        and with zeros at missing points. It also chooses the best epoch.
+    optimizer : str, torch optimizer or callable, optional
+        A name, an optimizer of the model's parameters, or a function that makes one from them.
+        The schedule scales its own learning rates.
     out : path, optional
         A folder for the configuration, checkpoints and history. If it holds an earlier part of
         the same run, training goes on from there; if it holds anything else, it is refused.
@@ -97,6 +116,8 @@ def train(
         Called with the record of each epoch.
     notes : mapping, optional
         Anything else to record in the run's ``config.json``.
+    clock : callable
+        Measures the seconds. ``time.process_time`` leaves out what other programs take.
 
     Raises
     ------
@@ -111,86 +132,133 @@ def train(
     >>> result.best.validation < 0.01
     True
     """
-    config = (config or TrainingConfig()).replace(settings)
+    named = {k: v for k, v in (("loss", loss), ("optimizer", optimizer)) if isinstance(v, str)}
+    own_loss = None if isinstance(loss, str) else loss
+    folder = None if out is None else Path(out)
+    config = (config or TrainingConfig()).replace(settings | named).with_budget()
+    goes_on_from_format_1 = folder is not None and is_format_1(folder)
+    if goes_on_from_format_1 and config.loss == "scaled-l2":
+        config = config.replace({"loss": "l2"})  # the default when that run began
     place = choose_device(device or placement(model)[0])
     n_processes = join_processes(place)
     check_divisible(config, n_processes)
-    if config.tensorboard and out is None:
-        raise ValueError("tensorboard needs `out`, the folder to write in.")
-    whole = as_dataset(data).to(place)
-    training, validation = split_for_training(whole, config)
-    if validation_data is not None:
-        training, validation = whole, as_dataset(validation_data).to(place)
-        validation.check_matches(whole.task)
-    training_items = training.single_times() if training.task.kind == "query" else training
-    _prepare(model.to(place), training_items)
+    if config.tensorboard and folder is None:
+        raise ValueError("`tensorboard` needs `out`, the folder to write in.")
+    whole = as_dataset(data, model).to(place)
+    training, validation = _split(model, whole, validation_data, config)
+    if goes_on_from_format_1 and validation_data is None and whole.n_samples == 1:
+        training, validation = whole, None  # a lone trajectory was not split then
+    items = training.single_times() if training.task.kind == "query" else training
+    start = on_first_process(functools.partial(Start.of, model.to(place), training))
     if config.accumulation is None:
-        choose = functools.partial(choose_accumulation, model, training_items, config, n_processes)
+        choose = functools.partial(choose_accumulation, model, items, config, n_processes)
         with explaining(_TOO_LARGE):
             config = config.replace({"accumulation": on_first_process(choose)})
-    objective = Objective(model, training_items, config).to(place)
-    optimizer = make_optimizer(
-        model,
-        config.optimizer,
-        learning_rate=config.learning_rate,
-        weight_decay=config.weight_decay,
-    )
+    Objective(model, items, config, own_loss)  # refuses a loss or a symmetry that does not fit
+    updater = optimizer_for(model, config, optimizer)
     record = _describe_run(model, training, validation, config)
+    if own_loss is not None:
+        record["training"]["loss"] = getattr(own_loss, "__qualname__", type(own_loss).__name__)
+    if optimizer is not None and "optimizer" not in named:
+        record["training"]["optimizer"] = describe_optimizer(updater)
     is_first = process_rank() == 0
-    folder = Path(out) if out is not None and is_first else None
-    keeper = Keeper(model, optimizer, folder, {"data": record["data"]})
     listeners = [on_epoch] if on_epoch is not None and is_first else []
-
     with contextlib.ExitStack() as stack:
 
-        def open_folder() -> None:
+        def open_folder() -> tuple[Start, TrainingState | None]:
             if folder is None:
-                return
-            log = _tensorboard_log(folder, stack) if config.tensorboard else None
-            machine = {"device": str(place), "processes": n_processes}
-            stack.enter_context(claim_folder(folder, record, {**(notes or {}), **machine}))
-            listeners.extend([log] if log else [])
+                return start, None
+            if config.tensorboard:
+                listeners.append(tensorboard_log(folder, stack))
+            extra = {"device": str(place), "processes": n_processes, "start": vars(start)}
+            stack.enter_context(claim_folder(folder, record, {**(notes or {}), **extra}))
+            return start.in_folder(folder, model)
 
-        on_first_process(open_folder)
-        if state := on_first_process(keeper.saved_state):
-            keeper.restore(state)
-        resumed_epochs = len(keeper.history)
-        runner = EpochRunner(
-            objective, optimizer, training_items, device=place, n_processes=n_processes
-        )
-        for index in range(resumed_epochs, config.epochs):
-            start = time.perf_counter()
-            with explaining(_TOO_LARGE):
-                loss, learning_rate = runner.run(index, progress if is_first else None)
-            _stop_if_diverged(loss, index + 1, keeper)
-            error = on_first_process(lambda: _validation_error(model, validation))
-            epoch = Epoch(index + 1, loss, error, learning_rate, time.perf_counter() - start)
-            keeper.record(epoch, is_last=epoch.epoch == config.epochs)
-            for listener in listeners:
-                listener(epoch)
-    set_weights(model, keeper.best_weights)
+        start, state = on_first_process(open_folder)
+        was_new = prepare(model, training, start, folder)
+        objective = Objective(model, items, config, own_loss).to(place)
+        # Without a validation set, a trained model is judged on what it is trained on.
+        judged = training if validation is None and start.is_trained else validation
+
+        def validate() -> float | None:
+            if judged is None:
+                return None
+            return on_first_process(lambda: validation_error(model, judged, objective.criterion))
+
+        checkpoints = Checkpoints(model, updater, folder if is_first else None)
+        if state is not None:
+            checkpoints.restore(state)
+        elif not was_new and (error := validate()) is not None:
+            checkpoints.record(Epoch(0, error, error, 0.0, 0.0))
+        resumed_epochs = len(checkpoints.epochs)
+        runner = EpochRunner(objective, updater, items, device=place, n_processes=n_processes)
+        stack.callback(runner.step.set_rate_share, 1.0)  # the optimizer may be the user's
+        _run_epochs(runner, checkpoints, validate, listeners, progress if is_first else None, clock)
+    set_weights(model, checkpoints.best_weights)
     model.eval()
-    return TrainingResult(keeper.history, resumed_epochs)
+    return TrainingResult(checkpoints.epochs, resumed_epochs, best_epoch(checkpoints.history))
 
 
-def split_for_training(data: Dataset, config: TrainingConfig) -> tuple[Dataset, Dataset | None]:
-    """Hold whole samples or trajectories out for validation, as `train` does."""
-    if config.validation_fraction == 0 or data.n_samples == 1:
-        return data, None
-    count = min(max(round(config.validation_fraction * data.n_samples), 1), data.n_samples - 1)
-    return data.split(count, seed=config.seed)
+def _split(
+    model: torch.nn.Module, whole: Dataset, validation_data: Data | None, config: TrainingConfig
+) -> tuple[Dataset, Dataset | None]:
+    check_has_targets(whole)
+    training, validation = split_for_training(whole, config)
+    if validation_data is not None:
+        training, validation = (
+            whole,
+            as_dataset(validation_data, model, like=whole).to(whole.device),
+        )
+        check_has_targets(validation)
+        validation.check_matches(whole.task)
+        validation.domain.check_matches(whole.domain, validation.name, whole.name)
+    if config.patience and validation is None:
+        raise ValueError("`patience` needs a validation set; raise `validation_fraction`.")
+    return training, validation
 
 
-def _prepare(model: torch.nn.Module, training: Dataset) -> None:
-    """Fit the normalization, and meet any misfit of model and data before a file is written."""
-    mean_error(model, training.select([0]))
-    normalization = getattr(model, "normalization", None)
-    if isinstance(normalization, Normalization) and not normalization.is_fitted:
-        normalization.fit(*training.statistics())
+def _run_epochs(
+    runner: EpochRunner,
+    checkpoints: Checkpoints,
+    validate: Callable[[], float | None],
+    listeners: Sequence[Callable[[Epoch], None]],
+    progress: Progress | None,
+    clock: Callable[[], float],
+) -> None:
+    epochs = checkpoints.epochs
+    number, seconds = len(epochs), sum(epoch.seconds for epoch in epochs)
+    origin = clock() - seconds
+
+    def elapsed() -> float:
+        if math.isinf(runner.budget.seconds):
+            return clock() - origin
+        return on_first_process(lambda: clock() - origin)  # all must stop at the same step
+
+    def is_finished() -> bool:
+        patience = runner.config.patience or math.inf
+        has_stalled = number > 0 and number - best_epoch(checkpoints.history).epoch >= patience
+        return (
+            has_stalled or runner.budget.share_spent(number * runner.steps_per_epoch, seconds) >= 1
+        )
+
+    while not is_finished():
+        with explaining(_TOO_LARGE):
+            loss, learning_rate, steps = runner.run(number, elapsed, progress)
+        number += 1
+        _stop_if_diverged(loss, number, checkpoints)
+        error, before, seconds = validate(), seconds, elapsed()
+        epoch = Epoch(number, loss, error, learning_rate, seconds - before, steps)
+        checkpoints.record(epoch)
+        checkpoints.write_if_due(is_last=is_finished())
+        for listener in listeners:
+            listener(epoch)
 
 
 def _describe_run(
-    model: torch.nn.Module, training: Dataset, validation: Dataset | None, config: TrainingConfig
+    model: torch.nn.Module,
+    training: Dataset,
+    validation: Dataset | None,
+    config: TrainingConfig,
 ) -> dict[str, Any]:
     """Collect all that must be the same for a run to be resumed."""
     options = getattr(model, "config", None)
@@ -212,48 +280,17 @@ def _describe_run(
     }
 
 
-def count_parameters(model: torch.nn.Module) -> int:
-    """Count the real numbers that a model learns; a complex one counts twice."""
-    return sum(p.numel() * (2 if p.is_complex() else 1) for p in model.parameters())
-
-
-def _validation_error(model: torch.nn.Module, validation: Dataset | None) -> float | None:
-    if validation is None:
-        return None
-    # A free rollout can blow up while teacher-forced training is sound; that epoch just loses.
-    error = mean_error(model, validation)
-    return math.inf if math.isnan(error) else error
-
-
-def _stop_if_diverged(loss: float, epoch: int, keeper: Keeper) -> None:
+def _stop_if_diverged(loss: float, epoch: int, checkpoints: Checkpoints) -> None:
     # The loss is taken before each update, so only the weights show a bad last step.
-    finite = torch.stack([weight.isfinite().all() for weight in keeper.model.parameters()])
+    finite = torch.stack([weight.isfinite().all() for weight in checkpoints.model.parameters()])
     if math.isfinite(loss) and finite.all():
         return
     kept = "No epoch was finished."
-    if keeper.history:
-        keeper.write_results()
-        set_weights(keeper.model, keeper.best_weights)
-        kept = f"The weights of epoch {best_epoch(keeper.history).epoch}, the best, are kept."
+    if checkpoints.history:
+        checkpoints.write_results()
+        set_weights(checkpoints.model, checkpoints.best_weights)
+        kept = f"The weights of epoch {best_epoch(checkpoints.history).epoch}, the best, are kept."
     raise FloatingPointError(
         f"The loss turned NaN or infinite in epoch {epoch}, so training stopped. {kept} "
         "Try a lower learning rate, or gradient clipping."
     )
-
-
-def _tensorboard_log(folder: Path, stack: contextlib.ExitStack) -> Callable[[Epoch], None]:
-    try:
-        from torch.utils.tensorboard import SummaryWriter
-    except ImportError as error:
-        raise ImportError("TensorBoard is not installed: pip install tensorboard") from error
-    writers: list[SummaryWriter] = []
-
-    def log(epoch: Epoch) -> None:
-        if not writers:  # made at the first epoch, from which a killed run's events are dropped
-            writer = SummaryWriter(str(folder / "tensorboard"), purge_step=epoch.epoch)
-            writers.append(stack.enter_context(writer))
-        for name, value in dataclasses.asdict(epoch).items():
-            if name != "epoch" and value is not None:
-                writers[0].add_scalar(name, value, epoch.epoch)
-
-    return log

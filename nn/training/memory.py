@@ -9,9 +9,10 @@ from pathlib import Path
 import torch
 from torch.multiprocessing.reductions import StorageWeakRef
 
-from nn.data import Dataset
+from nn.data import Batch, Dataset
+from nn.training.applied import Applied
 from nn.training.config import TrainingConfig
-from nn.training.stepping import evaluation_mode, placement
+from nn.training.feedback import evaluation_mode, placement
 
 # Of the memory, for what is kept for the backward pass; temporaries and the data come on top.
 _ACTIVATION_SHARE = 0.4
@@ -28,17 +29,20 @@ def choose_accumulation(
     """
     share = math.ceil(min(config.batch_size, len(dataset)) / n_processes)
     n_calls = 1 if config.checkpoint_activations else dataset.task.n_steps
-    if share * n_calls * math.prod(dataset.grid_shape) <= _FEW_POINTS:
+    if (
+        share * n_calls * max(map(math.prod, (dataset.grid_shape, dataset.output_shape)))
+        <= _FEW_POINTS
+    ):
         return 1
-    device, dtype = placement(model)
-    x = dataset[0][0][None].to(device, dtype)
-    one, two = (n_calls * _kept_bytes(model, each) for each in (x, torch.cat([x, x])))
+    device = placement(model)[0]
+    applied = Applied(model, dataset)
+    one, two = (n_calls * _kept_bytes(applied, batch) for batch in dataset.load([[0], [0, 0]]))
     memory = memory_bytes(device)
     if one > memory:
-        remedy = "--checkpoint-activations, " * (n_calls > 1)
+        remedy = "`checkpoint_activations=True`, " if n_calls > 1 else ""
         raise MemoryError(
             f"Training on one sample takes over {one / 1e9:.3g} GB, and {device} has "
-            f"{memory / 1e9:.3g} GB. Use {remedy}--stride or a smaller model."
+            f"{memory / 1e9:.3g} GB. Use {remedy}`stride` or a smaller model."
         )
     divisors = [n for n in range(1, share + 1) if share % n == 0]
     fitting = (
@@ -72,7 +76,7 @@ def explaining(message: str) -> Iterator[None]:
         raise MemoryError(message) from error
 
 
-def _kept_bytes(model: torch.nn.Module, x: torch.Tensor) -> int:
+def _kept_bytes(model: Applied, batch: Batch) -> int:
     """Add up what a call would keep for its backward pass, without keeping it."""
     sizes: dict[StorageWeakRef, int] = {}
 
@@ -80,6 +84,6 @@ def _kept_bytes(model: torch.nn.Module, x: torch.Tensor) -> int:
         storage = tensor.untyped_storage()
         sizes[StorageWeakRef(storage)] = storage.nbytes()
 
-    with evaluation_mode(model), torch.autograd.graph.saved_tensors_hooks(count, lambda _: x):
-        model(x)
+    with evaluation_mode(model), torch.autograd.graph.saved_tensors_hooks(count, lambda _: batch.x):
+        model(batch.x, batch.points)
     return sum(sizes.values())

@@ -1,31 +1,30 @@
 """The folder in which a run keeps its configuration, checkpoints and history."""
 
+import contextlib
 import csv
 import dataclasses
 import json
 import platform
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import filelock
-
+from nn.model import format_1
+from nn.model.checkpoint import MODEL_FILE
 from nn.training.config import EXECUTION_SETTINGS
-from nn.training.state import Epoch
-from safdno_io.outputs import atomic_write
+from nn.training.state import Epoch, TrainingState
+from safdno_io.outputs import atomic_write, content_of, locked_folder
 
-RUN_FORMAT = 1
+RUN_FORMAT = 2
 CONFIG_FILE = "config.json"
 STATE_FILE = "last.safetensors"
 HISTORY_FILE = "history.csv"
-_LOCK_FILE = ".safdno-lock"
-_PARTIAL_FILES = ".partial-*"
+
 _MAX_JSON_BYTES = 2**26
 
 
-@contextmanager
+@contextlib.contextmanager
 def claim_folder(
     folder: Path, settings: Mapping[str, Any], notes: Mapping[str, Any]
 ) -> Iterator[None]:
@@ -33,47 +32,58 @@ def claim_folder(
 
     `notes` are recorded beside the settings, but may differ when the run goes on.
     """
-    settings = json.loads(json.dumps(settings))
-    check_folder(folder, settings)
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        # The system drops this lock when its process dies, so a killed run leaves none behind.
-        lock = filelock.FileLock(folder / _LOCK_FILE).acquire(blocking=False)
-    except filelock.Timeout:
-        raise FileExistsError(f"Another process is working in {folder}.") from None
-    with lock:
-        check_folder(folder, settings)
-        for leftover in folder.glob(_PARTIAL_FILES):
-            leftover.unlink()
-        if not (folder / CONFIG_FILE).exists():
+    check_folder(folder, {})
+    with locked_folder(folder):
+        if content_of(folder) == [folder / CONFIG_FILE]:  # killed before it saved anything
+            (folder / CONFIG_FILE).unlink()
+        if not check_folder(folder, settings):
             record = {"run_format": RUN_FORMAT, **settings, **notes, "versions": _versions()}
             write_json(folder / CONFIG_FILE, record)
         try:
             yield
         finally:
             # A run that saved nothing must not bar the next try, which may have other settings.
-            if {path.name for path in folder.glob("*")} <= {CONFIG_FILE, _LOCK_FILE}:
-                (folder / CONFIG_FILE).unlink(missing_ok=True)
+            if content_of(folder) == [folder / CONFIG_FILE]:
+                (folder / CONFIG_FILE).unlink()
 
 
-def check_folder(folder: Path, settings: Mapping[str, Any]) -> None:
-    """Refuse a place that holds anything but a run with these `settings`."""
-    if not folder.exists():
-        return
-    if not folder.is_dir():
-        raise FileExistsError(f"{folder} is an existing file; choose another --out.")
-    if not (folder / CONFIG_FILE).exists():
-        if all(path.name == _LOCK_FILE or path.match(_PARTIAL_FILES) for path in folder.iterdir()):
-            return
-        raise FileExistsError(f"{folder} holds something that is not a run; choose another --out.")
+def check_folder(folder: Path, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Refuse a place that holds anything but a run with these `settings`; give its record."""
+    content = content_of(folder)
+    if not content:
+        return {}
+    if folder / CONFIG_FILE not in content:
+        raise FileExistsError(f"{folder} holds something that is not a run; choose another `out`.")
     saved = read_config(folder)
-    for name, value in settings.items():
-        missing = [] if name in saved else ["another command made it"]
-        for difference in missing or _differences(name, saved[name], value):
+    if len(content) == 1:
+        return {}
+    for name, value in json.loads(json_text(settings)).items():
+        difference = (
+            _difference(name, saved[name], value) if name in saved else "another command made it"
+        )
+        if difference:
             raise FileExistsError(
-                f"{folder} holds another run: {difference}. Choose another --out, or repeat "
+                f"{folder} holds another run: {difference}. Choose another `out`, or repeat "
                 "that run's command to resume it."
             )
+    return saved
+
+
+def is_format_1(folder: Path) -> bool:
+    """Tell whether a folder holds a run of the first release."""
+    return check_folder(folder, {}).get("run_format") == 1
+
+
+def saved_state(folder: Path) -> TrainingState | None:
+    """Read the last checkpoint, if there is one."""
+    if (folder / STATE_FILE).exists():
+        return TrainingState.read(folder / STATE_FILE)
+    if (folder / MODEL_FILE).exists():
+        raise FileExistsError(
+            f"{folder} has a trained model but no {STATE_FILE} to resume from; "
+            "choose another `out`."
+        )
+    return None
 
 
 def read_config(folder: Path) -> dict[str, Any]:
@@ -83,14 +93,23 @@ def read_config(folder: Path) -> dict[str, Any]:
         raise ValueError(
             f"{folder} holds something that is not a run: its {CONFIG_FILE} is foreign."
         )
-    if config["run_format"] != RUN_FORMAT:
+    if config["run_format"] not in range(1, RUN_FORMAT + 1):
         raise ValueError(f"{folder} was written by a later release; upgrade safdno to open it.")
+    if config["run_format"] == 1:
+        # The fingerprint covers the description, which is now spelled otherwise.
+        config.get("data", {}).pop("description", None)
+        if {"filters", "layer"} <= config.get("model", {}).keys():
+            config["model"] |= format_1.model_options(config["model"])
     return config
 
 
 def write_history(folder: Path, history: list[Epoch]) -> None:
-    """Write one row for each epoch."""
-    with atomic_write(folder / HISTORY_FILE) as path, path.open("w", newline="") as file:
+    """Write one row for each epoch, unless a spreadsheet on Windows has the file open."""
+    with (
+        contextlib.suppress(PermissionError),
+        atomic_write(folder / HISTORY_FILE) as path,
+        path.open("w", newline="") as file,
+    ):
         writer = csv.writer(file)
         writer.writerow(field.name for field in dataclasses.fields(Epoch))
         writer.writerows(map(dataclasses.astuple, history))
@@ -120,17 +139,17 @@ def read_json(path: Path) -> dict[str, Any]:
     return content
 
 
-def _differences(name: str, saved: Any, wanted: Any) -> Iterator[str]:
+def _difference(name: str, saved: Any, wanted: Any) -> str | None:
     if isinstance(saved, dict) and isinstance(wanted, dict):
         # A setting that a later release has added is missing from an earlier release's record.
-        for key in saved:
-            if key not in EXECUTION_SETTINGS:
-                yield from _differences(f"{name}.{key}", saved[key], wanted.get(key))
-    elif saved != wanted:
-        if name.endswith("fingerprint"):
-            yield f"its {name.partition('.')[0].replace('_', ' ')} are not these"
-        else:
-            yield f"its {name} is {json.dumps(saved)}, not {json.dumps(wanted)}"
+        keys = [key for key in saved if key not in EXECUTION_SETTINGS]
+        found = (_difference(f"{name}.{key}", saved[key], wanted.get(key)) for key in keys)
+        return next(filter(None, found), None)
+    if saved == wanted:
+        return None
+    if name.endswith("fingerprint"):
+        return f"its {name.partition('.')[0].replace('_', ' ')} are not these"
+    return f"its {name} is {json.dumps(saved)}, not {json.dumps(wanted)}"
 
 
 def _versions() -> dict[str, str]:

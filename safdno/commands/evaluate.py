@@ -5,13 +5,11 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from nn.recipes import Split
-from nn.training.run_folder import json_text, write_json
-from safdno.learning.experiment import join_npy, may_overlap, name_splits
-from safdno.learning.flags import DataFlags, Samples, given
-from safdno.learning.runs import open_run, recorded_splits
-from safdno.learning.scores import METRICS_FILE, note, print_scores, score, score_record
-from safdno.outputs import check_free_folder, new_folder
+from nn.experiments import open_run
+from nn.experiments.runs import PlotFormat
+from nn.training.run_folder import json_text
+from safdno.commands.flags import DataFlags, Samples, given
+from safdno.commands.printing import Printer, print_scores
 
 
 def evaluate(
@@ -20,6 +18,7 @@ def evaluate(
     *files: str,
     samples: Samples = None,
     out: Path | None = None,
+    plot_format: PlotFormat = "png",
     json: Annotated[bool, Parameter(negative=())] = False,
     data: DataFlags | None = None,
     device: str = "auto",
@@ -38,33 +37,22 @@ def evaluate(
         The samples of each to use, such as 1000:1200.
     out
         A new folder for metrics.json and pictures.
+    plot_format
+        Of the pictures.
     json
         Print the errors as JSON, by sample, step, channel and frequency too.
     device
         auto, cpu, cuda or cuda:N.
     """
-    if out is not None:
-        check_free_folder(out)
-    trained = open_run(run, device)
-    training, tests = recorded_splits(run)
-    splits = join_npy([Split((file,)) for file in files], trained.description) or tests
-    if not splits:
-        raise ValueError(f"{run} records no test files; name one after it.")
-    named = name_splits([Split(split.files, samples or split.samples) for split in splits])
-    datasets = {name: trained.open(split, **given(data)) for name, split in named.items()}
-    for name, dataset in datasets.items():
-        if trained.task and dataset.task.output_names != trained.task.output_names:
-            note(dataset.summary())
-        elif may_overlap(named[name], training):
-            note(f"the model was trained on {name} [{training.samples or ':'}]; see --samples.")
-    evaluations = score(trained.model, datasets)
-    record = score_record(evaluations)
+    scores = open_run(run, device=device).evaluate(
+        files,
+        samples=samples,
+        out=out,
+        plot_format=plot_format,
+        observer=Printer(is_data=True),
+        **given(data),
+    )
     if json:
-        print(json_text(record))
+        print(json_text(scores.to_dict()))
     else:
-        print_scores(evaluations, datasets)
-    if out is not None:
-        from safdno.learning.pictures import save_run_pictures  # matplotlib is slow to import
-
-        write_json(new_folder(out) / METRICS_FILE, record)
-        save_run_pictures(out, trained.model, datasets, evaluations)
+        print_scores(scores)

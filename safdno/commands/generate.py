@@ -8,7 +8,7 @@ from cyclopts import Parameter
 from nn import pde
 from nn.pde.problems import ProblemName
 from nn.training import choose_device
-from safdno.outputs import console, printable, progress_bar
+from safdno.terminal import progress_bar, say
 
 
 def generate(
@@ -16,7 +16,7 @@ def generate(
     /,
     *,
     out: Path,
-    samples: int = 1200,
+    n_samples: Annotated[int, Parameter(name="--samples")] = 1200,
     seed: int = 0,
     start: int = 0,
     resolution: int | None = None,
@@ -36,7 +36,7 @@ def generate(
         The equation, and the distribution of its inputs.
     out
         A new file, ending in .hdf5, .h5, .mat, .pt or .npz; for curved-pipe also .npy.
-    samples
+    n_samples
         How many samples or trajectories.
     seed
         Give a test set another seed than its training set.
@@ -57,7 +57,7 @@ def generate(
         written = pde.write(
             problem,
             out,
-            samples,
+            n_samples,
             seed=seed,
             start=start,
             resolution=resolution,
@@ -67,4 +67,4 @@ def generate(
             batch_size=batch_size,
             progress=progress,
         )
-    console.print(f"Wrote {samples:,} generated samples to", ", ".join(map(printable, written)))
+    say(f"Wrote {n_samples:,} generated samples to {', '.join(map(str, written))}")

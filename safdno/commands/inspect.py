@@ -3,19 +3,16 @@
 import json as json_format
 import textwrap
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
-import torch
 from cyclopts import Parameter
 
-from nn.diagnostics import LayerReport, inspect_layers
-from nn.recipes import Split
-from safdno.learning.flags import DataFlags, Samples, given
-from safdno.learning.runs import open_run
-from safdno.outputs import console, progress_bar
-
-_ROW = "{:>5}{:>8}{:>16}{:>11}{:>11}{:>11}{:>14}"
+from nn.diagnostics import LayerReport
+from nn.experiments import open_run
+from safdno.commands.flags import DataFlags, Samples, given
+from safdno.commands.printing import Printer
+from safdno.terminal import console, print_table
 
 
 def inspect(
@@ -45,28 +42,13 @@ def inspect(
     device
         auto, cpu, cuda or cuda:N.
     """
-    if not files:
-        raise ValueError("Name a file of inputs after the run.")
-    trained = open_run(run, device)
-    dataset = trained.open(Split(files, samples), inputs_only=True, **given(data))
-    x = torch.stack([dataset[index][0] for index in range(len(dataset))])
-    with progress_bar("Measuring") as update:
-        reports = inspect_layers(trained.model, x, progress=update)
+    trained = open_run(run, device=device)
+    reports = trained.inspect(files, samples=samples, observer=Printer(), **given(data))
     if json:
-        print(json_format.dumps({"layers": [_record(report) for report in reports]}))
+        print(json_format.dumps({"layers": [report.to_dict() for report in reports]}))
     else:
         _print_poles(reports)
         _print_norms(reports)
-
-
-def _record(report: LayerReport) -> dict[str, Any]:
-    return {
-        "grid": report.grid,
-        "poles": [np.stack([a.real, a.imag], axis=-1).tolist() for a in report.poles],
-        "norm": report.norm.tolist(),
-        "filter_norm": report.filter_norm.tolist(),
-        "bound": report.bound.tolist(),
-    }
 
 
 def _print_poles(reports: list[LayerReport]) -> None:
@@ -79,11 +61,11 @@ def _print_poles(reports: list[LayerReport]) -> None:
 
 
 def _print_norms(reports: list[LayerReport]) -> None:
-    header = ("layer", "input", "largest |pole|", "norm", "M", "bound", "norm / bound")
-    console.print("\n" + _ROW.format(*header))
+    rows = []
     for layer, report in enumerate(reports, 1):
         radii = abs(np.concatenate(report.poles, axis=1)).max(axis=1)
         share = report.norm / np.where(report.bound > 0, report.bound, 1)
-        rows = zip(radii, report.norm, report.filter_norm, report.bound, share, strict=True)
-        for index, numbers in enumerate(rows, 1):
-            console.print(_ROW.format(layer, index, *(f"{number:.4g}" for number in numbers)))
+        by_input = zip(radii, report.norm, report.filter_norm, report.bound, share, strict=True)
+        rows += [[layer, n, *(f"{x:.4g}" for x in each)] for n, each in enumerate(by_input, 1)]
+    console.print()
+    print_table(["layer", "input", "largest |pole|", "norm", "M", "bound", "norm / bound"], rows)

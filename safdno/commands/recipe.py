@@ -1,7 +1,7 @@
 """`safdno recipe`."""
 
 from nn.recipes import NAMES, load_recipe, recipe_text
-from safdno.learning.scores import print_table
+from safdno.terminal import print_table
 
 
 def recipe(name: str | None = None, /) -> None:

@@ -2,25 +2,24 @@
 
 from pathlib import Path
 
-from nn.training import choose_device
+from nn import experiments
 from nn.training.processes import process_rank
-from nn.training.run_folder import check_folder
-from safdno.learning.experiment import amended_recipe, open_experiment
-from safdno.learning.flags import DataFlags, ModelFlags, SplitFlags, TrainingFlags
-from safdno.learning.runs import train_and_test
+from safdno.commands.flags import DataFlags, ModelFlags, RunFlags, SplitFlags, TrainingFlags, given
+from safdno.commands.printing import Printer, print_scores
+from safdno.terminal import say
 
 
 def train(
     *files: str,
     out: Path,
+    init: Path | None = None,
     split: SplitFlags | None = None,
     data: DataFlags | None = None,
     model: ModelFlags | None = None,
     training: TrainingFlags | None = None,
-    device: str = "auto",
-    plots: bool = True,
+    run: RunFlags | None = None,
 ) -> None:
-    """Train a model on a data file, or run one of the paper's recipes.
+    """Train a model on a data file, or run a recipe.
 
     If a run is cut short, the same command again goes on from its last checkpoint.
 
@@ -30,15 +29,13 @@ def train(
         Training data: files, a folder or a pattern. With a recipe, the folder of its files.
     out
         The run's folder: model, configuration, history, metrics.json and pictures.
-    device
-        auto, cpu, cuda or cuda:N.
-    plots
-        Draw the loss curve, the errors, the predictions and the poles.
+    init
+        A run or a saved model to fine-tune. The result is never worse on the validation set.
     """
-    split = split or SplitFlags()
-    recipe = amended_recipe(files, split, data, model or ModelFlags(), training)
-    # Both are refused before a large file is read.
-    choose_device(device)
-    check_folder(out, {})
-    experiment = open_experiment(recipe, split.validation, quiet=process_rank() > 0)
-    train_and_test(experiment, out, device=device, plots=plots)
+    settings = given(split, data, model, training, run)
+    trained = experiments.run(files=files, out=out, init=init, observer=Printer(), **settings)
+    if trained.result is not None and process_rank() == 0:
+        print_scores(trained.scores)
+        epoch = trained.result.best.epoch
+        kept = f"model of epoch {epoch}" if epoch else "first model, which no epoch beat,"
+        say(f"The {kept} and its results are in {out}")

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
-from safdno.outputs import console, printable
+from safdno.terminal import console
+from safdno_io.text import printable
 
 if TYPE_CHECKING:
     from validation import Result

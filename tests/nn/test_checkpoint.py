@@ -7,7 +7,8 @@ import safetensors.torch
 import torch
 
 import nn
-from nn.checkpoint import read_metadata
+from nn.model.checkpoint import read_metadata
+from nn.model.tensor_files import digest
 
 RELEASED = Path(__file__).with_name("checkpoints-format-1")
 
@@ -24,7 +25,9 @@ def with_header(path, **changes):
         header = json.loads(opened.metadata()["safdno"])
     header["config"] |= changes.pop("config", {})
     tensors = safetensors.torch.load(path.read_bytes())
-    safetensors.torch.save_file(tensors, path, {"safdno": json.dumps(header | changes)})
+    header = {key: value for key, value in (header | changes).items() if key != "sha256"}
+    header["sha256"] = digest(header, tensors)
+    safetensors.torch.save_file(tensors, path, {"safdno": json.dumps(header)})
 
 
 @pytest.mark.parametrize("preset", nn.PRESETS)
@@ -48,9 +51,9 @@ def test_checkpoints_of_format_1_predict_what_they_did(name):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"format": 2}, "upgrade safdno"),
+        ({"format": 3}, "upgrade safdno"),
         ({"config": {"hidden_channels": 4096, "n_layers": 256}}, "damaged"),
-        ({"config": {"n_modes": [10**9]}}, "to 1,024"),
+        ({"config": {"n_modes": [10**9]}}, "at most 1,024"),
         ({"config": {"surprise": 1}}, "damaged"),
     ],
 )
@@ -69,13 +72,13 @@ def test_options_may_come_from_numpy(tmp_path):
 
 def test_a_header_nested_too_deeply_is_refused(saved):
     safetensors.torch.save_file({}, saved, {"safdno": "[" * 10**5})
-    with pytest.raises(ValueError, match="not a model that"):
+    with pytest.raises(ValueError, match="not a file that safdno wrote"):
         nn.load(saved)
 
 
 def test_a_pickle_is_never_opened(tmp_path):
     torch.save(torch.nn.Linear(1, 1), tmp_path / "model.pt")
-    with pytest.raises(ValueError, match="not a model that"):
+    with pytest.raises(ValueError, match="not a file that safdno wrote"):
         nn.load(tmp_path / "model.pt")
 
 

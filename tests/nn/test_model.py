@@ -8,10 +8,10 @@ from numpy.testing import assert_allclose
 from torch.func import functional_call
 
 import nn
-from nn.attention_poles import AttentionPoles
-from nn.domain import axes_of
-from nn.layers import AugmentedUpdate
-from nn.matrix_filters import SirenFilters
+from nn.model.attention_poles import AttentionPoles
+from nn.model.axes import axes_of
+from nn.model.layers import AugmentedUpdate
+from nn.model.matrix_filters import SirenFilters
 from support import literal
 
 SHAPES = [((3,), (12,)), ((3, 2), (6, 7)), ((2, 2, 2), (4, 5, 4))]
@@ -219,11 +219,11 @@ def test_kept_filters_follow_every_kind_of_change():
     ("options", "message"),
     [
         ({"n_modes": 12}, "one count for each"),
-        ({"n_modes": (4, 0)}, "whole number from 1"),
-        ({"n_modes": (10**6,)}, "to 1,024"),
+        ({"n_modes": (4, 0)}, "at least 1"),
+        ({"n_modes": (10**6,)}, "at most 1,024"),
         ({"poles": "fourier"}, "must be one of"),
-        ({"periodic": (True, False)}, "does not fit the 1 axes"),
-        ({"padding": float("nan")}, "from 0 to 4"),
+        ({"periodic": (True, False)}, "of which there are 1"),
+        ({"padding": float("nan")}, "`padding` is nan"),
     ],
 )
 def test_bad_options_are_named(options, message):

@@ -48,12 +48,12 @@ def test_a_recipe_saved_on_windows_is_the_same(tmp_path):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (b"[training]\nepoch = 3", "Unknown key 'epoch' in .training."),
+        (b"[training]\nepoch = 3", "In .training.: Unknown setting 'epoch'"),
         (b"[training]\nepochs = '3'", "whole number"),
-        (b"[model]\npreset = 'best'", "Unknown preset 'best'"),
-        (b"[model]\nin_channels = 3", "Unknown key 'in_channels'"),
+        (b"[model]\npreset = 'best'", "no preset 'best'"),
+        (b"[model]\nin_channels = 3", "Unknown setting 'in_channels'"),
         (b"[train]\nsamples = 5", "not a range"),
-        (b"[fno]\nn_modes = [0]", "from 1 to"),
+        (b"[fno]\nn_modes = [0]", "at least 1"),
         (b"model = 3", "must be a table"),
         (b"[training\n", "line 1"),
         ("[training]".encode("utf-16"), "UTF-8"),

@@ -9,9 +9,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 import nn
 from nn.acceleration import can_compile
 from nn.data import from_arrays
-from nn.step import TrainingStep
-from nn.training.epochs import suits_cuda_graphs
+from nn.training.epoch_runner import suits_cuda_graphs
 from nn.training.objective import Objective
+from nn.training.step import TrainingStep
 
 
 class Energy(torch.nn.Module):
@@ -65,7 +65,7 @@ def losses(device, **options):
     step = TrainingStep(Energy(model), optimizer, clip_norm=1, **options)
     found = []
     for index, x in enumerate(torch.randn(8, 2, 1, 8, 8).to(device)):
-        step.set_learning_rate(1e-2 / (1 + index))
+        step.set_rate_share(1 / (1 + index))
         found.append(step(x))
     return torch.stack(found)
 
@@ -114,11 +114,13 @@ def test_a_whole_step_has_nothing_that_a_cuda_graph_cannot_record(preset):
     data = from_arrays(
         None, {"u:sample,time,x,y": torch.randn(2, 3, 8, 8)}, periodic=(True, False), grid="centers"
     )
-    model = nn.SAFDNO.from_preset(preset, (3, 3), 1, 1, 16, 1, grid="centers")
+    model = nn.SAFDNO.from_preset(
+        preset, (3, 3), 1, 1, 16, 1, grid="centers", periodic=(True, False)
+    )
     config = nn.TrainingConfig(loss="h1", augment=("flip-y:u", "shift-x"))
     optimizer = nn.make_optimizer(model, learning_rate=1e-2, weight_decay=0.1)
     step = TrainingStep(Objective(model, data, config), optimizer, clip_norm=1)
-    batch = (*next(data.batches([[0, 1]])), torch.rand(2, 2))
+    batch = (*next(data.load([[0, 1]])), torch.rand(2, 2))
     step(*batch)
     with HostTraffic() as traffic:
         step(*batch)
@@ -131,13 +133,13 @@ class ReadsTheDevice(nn.SAFDNO):
 
 
 def test_only_our_own_code_is_recorded_as_a_cuda_graph():
-    sizes, config = ((4,), 1, 1, 4, 1), nn.TrainingConfig()
+    sizes, config = ((4,), 1, 1, 4, 1), nn.TrainingConfig(cuda_graphs=True)
     assert all(suits_cuda_graphs(nn.SAFDNO.from_preset(p, *sizes), config) for p in nn.PRESETS)
     hooked = nn.SAFDNO(*sizes)
     hooked.lift.register_forward_hook(print)
     for model in (hooked, ReadsTheDevice(*sizes), torch.nn.Conv1d(1, 1, 1)):
         assert not suits_cuda_graphs(model, config)
-    for change in ({"compile": False}, {"checkpoint_activations": True}):
+    for change in ({"cuda_graphs": False}, {"checkpoint_activations": True}):
         assert not suits_cuda_graphs(nn.SAFDNO(*sizes), config.replace(change))
 
 
@@ -148,7 +150,25 @@ def test_a_module_that_reads_the_device_trains(device):
     assert result.history[-1].loss < result.history[0].loss
 
 
-def test_a_long_run_needs_no_compiler(monkeypatch):
-    monkeypatch.setenv("CXX", "no-such-compiler")
+@pytest.mark.parametrize("compiler", ["no-such-compiler", "false"])
+def test_a_long_run_needs_no_working_compiler(monkeypatch, compiler):
+    monkeypatch.setenv("CXX", compiler)
     monkeypatch.setattr(torch, "compile", None)
-    assert losses("cpu", n_steps=10**6).isfinite().all()
+    assert losses("cpu", compile="auto").isfinite().all()
+
+
+def test_compilation_that_was_not_asked_for_falls_back(monkeypatch):
+    class InductorError(RuntimeError):
+        pass
+
+    def fail_when_fused(module, arguments):
+        if nn.acceleration._is_fusing:
+            raise InductorError("the linker is broken")
+
+    monkeypatch.setattr("nn.training.step.can_compile", lambda _: True)
+    with torch.nn.modules.module.register_module_forward_pre_hook(fail_when_fused):
+        with pytest.warns(UserWarning, match="goes on without it"):
+            found = losses("cpu", compile="auto", precision="float32")
+        with pytest.raises(OSError, match=r"linker is broken.*`compile=False`"):
+            losses("cpu", compile=True)
+    torch.testing.assert_close(found, losses("cpu", precision="float32"))

@@ -11,10 +11,9 @@ import torch
 from matplotlib.image import imread
 
 import nn
+from nn.experiments.comparison import best_rate
+from nn.experiments.rivals import build_rival
 from nn.recipes import NAMES
-from safdno.learning import defaults
-from safdno.learning.comparison import best_rate
-from safdno.learning.models import build_model
 from support.published_files import write_published
 from support.small_problems import (
     TINY,
@@ -106,7 +105,7 @@ READERS = {
 @pytest.mark.filterwarnings("ignore::ResourceWarning")
 @pytest.mark.parametrize("suffix", READERS)
 def test_predict_needs_no_targets_and_writes_their_layout(folder, tmp_path, suffix, monkeypatch):
-    monkeypatch.setattr("nn.training.evaluation._MAX_BATCH_SIZE", 4)
+    monkeypatch.setattr("nn.training.prediction._MAX_BATCH_SIZE", 4)
     x, y = smoothing(6, seed=1)
     np.savez(tmp_path / "inputs.npz", x=x)
     out = tmp_path / f"predictions.{suffix}"
@@ -211,9 +210,9 @@ def faults(folder):
         ("train train.npz --test line.npz --out new", "line.npz"),
         ("train train.npz --test-samples 20:24 --out new", "training --samples"),
         ("train train.npz --test test.npz --validation test.npz --out new", "shares"),
-        ("train train.npz --modes 3,3,3 --out new", "3 axes"),
+        ("train train.npz --modes 3,3,3 --out new", "--modes axis"),
         ("train train.npz --model-option colour=red --out new", "colour"),
-        ("train train.npz --hidden-channels 99999999 --out new", "hidden_channels"),
+        ("train train.npz --hidden-channels 99999999 --out new", "--hidden-channels"),
         ("train train.npz --hidden-channels 4096 --layers 99 --out new", "parameters limit"),
         ("train train.npz --recipe drcy --out new", "drcy darcy"),
         ("train --recipe darcy --out new", "piececonst_r421_N1024_smooth1.mat"),
@@ -285,11 +284,10 @@ def test_a_printed_recipe_can_be_edited_and_passed_back(tmp_path, capsys):
 
 def test_the_demo_runs_twice_and_its_files_can_be_evaluated(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(defaults, "DEMO_RESOLUTIONS", (9, 17))
-    monkeypatch.setattr(defaults, "DEMO_MODEL", {"hidden_channels": 8, "n_layers": 1})
+    monkeypatch.setattr("nn.experiments.demonstration._RESOLUTIONS", (9, 17))
     succeed("demo", "--epochs", 1, "--samples", 8)
     first = contents(tmp_path / "safdno-demo")
-    monkeypatch.setattr("safdno.learning.pictures.save_figure", lambda *_: None)
+    monkeypatch.setattr("nn.experiments.plots.save_figure", lambda *_: None)
     succeed("demo", "--epochs", 1, "--samples", 8)
     assert contents(tmp_path / "safdno-demo") == first
     assert is_picture(tmp_path / "safdno-demo" / "predictions.png")
@@ -330,13 +328,13 @@ def test_the_search_follows_the_error_for_five_rates_at_most(ideal, found):
 
 
 def test_a_seed_that_diverges_is_reported_and_the_rest_go_on(folder, tmp_path, capsys, monkeypatch):
-    def build_badly(recipe, *arguments):
-        model = build_model(recipe, *arguments)
-        if recipe.training.seed == 0:
+    def build_badly(rival, experiment):
+        model = build_rival(rival, experiment)
+        if experiment.recipe.training.seed == 0:
             next(model.parameters()).data.fill_(np.nan)
         return model
 
-    monkeypatch.setattr("safdno.learning.comparison.build_model", build_badly)
+    monkeypatch.setattr("nn.experiments.comparison.build_rival", build_badly)
     files = [folder / "train.npz", "--test", folder / "test.npz", "--models", "zero-poles"]
     succeed("compare", *files, *QUICK, "--seeds", 2, "--learning-rate", 0.01, "--out", tmp_path)
     entry = read_json(tmp_path / "comparison.json")["zero-poles"]

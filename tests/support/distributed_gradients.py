@@ -7,8 +7,8 @@ from pathlib import Path
 import torch
 from torch import distributed
 
-from nn.config import PRESETS
 from nn.model import SAFDNO
+from nn.model.config import PRESETS
 from nn.training.processes import join_processes
 
 

@@ -132,10 +132,10 @@ class TestStreaming:
         dataset = open_dataset(WRITERS["hdf5"](tmp_path, {"x": noise(9, 8), "y": noise(9, 8)}))
         take, has_read_ahead = rows.Rows.take, threading.Event()
 
-        def watched(self, first_rows, count):
-            if 1 in first_rows:
+        def watched(self, wanted):
+            if 1 in wanted:
                 has_read_ahead.set()
-            return take(self, first_rows, count)
+            return take(self, wanted)
 
         monkeypatch.setattr(rows.Rows, "take", watched)
         batches = dataset.batches([[item] for item in range(9)])

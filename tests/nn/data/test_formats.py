@@ -10,7 +10,7 @@ import torch
 from numpy.testing import assert_allclose, assert_array_equal
 
 from nn.data import from_arrays, open_dataset
-from nn.data.formats import numpy_files
+from safdno_io import numpy_files
 from support.data_files import WRITERS, everything, noise
 
 
@@ -107,7 +107,7 @@ def test_netcdf_values_are_those_of_its_own_library(flavor, netcdf4, tmp_path, s
     options = {"targets": ["packed", "ranged"], "frames_out": 3}
     x, y = everything(open_dataset(path, **options, fill_missing=-5))
     assert_allclose(np.concatenate([x, y[0]]), expected.filled(-5), rtol=1e-7)
-    with pytest.raises(ValueError, match=r"a\.nc: '\w+' has .*--fill-missing"):
+    with pytest.raises(ValueError, match=r"a\.nc: '\w+' has .*`fill_missing`"):
         open_dataset(path, **options)
 
 
@@ -153,7 +153,7 @@ def test_hdf5_parts_that_were_never_written_are_not_zeros(tmp_path):
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file["x"] = noise(20, 8)
         file.create_dataset("y", (20, 8), "f4", chunks=(1, 8))[:17] = 1
-    with pytest.raises(ValueError, match="never written in sample 17"):
+    with pytest.raises(ValueError, match=r"in sample 17.*never written"):
         open_dataset(tmp_path / "a.h5", samples="5:")
     assert open_dataset(tmp_path / "a.h5", samples=":17").n_samples == 17
     y = everything(open_dataset(tmp_path / "a.h5", fill_missing=3))[1]

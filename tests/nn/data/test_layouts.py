@@ -116,5 +116,5 @@ def test_a_folder_of_the_well(tmp_path, storage):
 
 def test_coordinates_named_x_and_y_are_not_taken_for_the_data(tmp_path):
     np.savez(tmp_path / "a.npz", x=noise(8, 8), y=noise(8, 8), p=noise(5, 8, 8))
-    with pytest.raises(ValueError, match=r"'p' \(5, 8, 8\).*--targets"):
+    with pytest.raises(ValueError, match=r"'p' \(5, 8, 8\).*`targets`"):
         open_dataset(tmp_path / "a.npz")

@@ -46,14 +46,13 @@ def test_own_arrays_need_no_description(x_shape, y_shape, channels, grid):
         ((16, 16, 16), (16, 16)),  # channels first or last
         ((3, 32, 3), (3, 32, 3)),
         ((10, 256), (10, 256)),
-        ((16, 16), (32, 32)),  # different grids
-        ((16, 32), (16, 64)),
+        ((16, 32), (16, 64)),  # different grids
         ((64,), (128,)),
         ((), ()),
     ],
 )
 def test_an_ambiguous_layout_shows_the_shapes(x_shape, y_shape):
-    with pytest.raises(ValueError, match="--axes") as caught:
+    with pytest.raises(ValueError, match="`axes=") as caught:
         from_arrays(np.ones((2, *x_shape)), np.ones((2, *y_shape)))
     assert all(str((2, *shape)) in str(caught.value) for shape in (x_shape, y_shape))
 
@@ -196,12 +195,12 @@ def test_the_same_variables_in_another_order_are_refused():
         ({"targets": "u:sample,tyme,x"}, "Unknown axis 'tyme'"),
         ({"targets": "u:sample,time,x", "frames_in": 6}, "6 frame.* 7 are needed"),
         ({"targets": "u:sample,time,x", "stride": 8}, "at least 2 points"),
-        ({"targets": "u:sample,time,x", "periodic": [True, False]}, "1 dimension"),
-        ({"targets": "u:sample,time,x", "inputs": "u:sample,time,x"}, "has a time axis"),
+        ({"targets": "u:sample,time,x", "periodic": [True, False]}, "of which there are 1"),
+        ({"targets": "u:sample,time,x", "inputs": "u:sample,time=:2,x"}, "forcing 'u' has 2"),
         ({"targets": "u:sample,channel=6,x", "inputs": "a"}, "index 6 does not exist"),
-        ({"frames_in": 2}, "frames_in is for trajectories"),
+        ({"frames_in": 2}, "`frames_in` is for trajectories"),
         ({"query_time": True}, "no time axis"),
-        ({"strides": 2}, "Unknown data option 'strides'"),
+        ({"strides": 2}, "Unknown setting 'strides'"),
     ],
 )
 def test_a_wrong_description_names_its_fault(fields, cause, tmp_path):

@@ -25,7 +25,8 @@ def test_augmented_pairs_still_solve_the_problem(convention, device):
     names = ["flip-x:u", "flip-y:v", "swap-xy:u,v", "shift"]
     augment = Augmentation(names, data, [convention] * 2, [True] * 2).to(device)
     draws = torch.rand(64, augment.n_draws, generator=torch.Generator().manual_seed(1))
-    new_x, new_y = (each.cpu() for each in augment(x.to(device), y.to(device), draws.to(device)))
+    new_x, new_y, _ = augment(x.to(device), y.to(device), draws.to(device))
+    new_x, new_y = new_x.cpu(), new_y.cpu()
     torch.testing.assert_close(new_y[:, 0], gradient(new_x))
     assert (new_x != x).flatten(1).any(1).sum() >= 60
 
@@ -40,7 +41,7 @@ def test_a_flip_sends_x_to_one_minus_x(convention, points):
 
     x = field(points)
     data = from_arrays(x, x, axes="sample,channel,x")
-    flipped, _ = Augmentation(["flip"], data, [convention], [False])(x, x[None], torch.zeros(1, 1))
+    flipped, *_ = Augmentation(["flip"], data, [convention], [False])(x, x[None], torch.zeros(1, 1))
     torch.testing.assert_close(flipped, field(1 - points))
 
 

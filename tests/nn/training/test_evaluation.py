@@ -42,7 +42,7 @@ def test_a_rollout_may_be_longer_than_in_training(trajectories):
 def test_the_loss_and_its_gradient_follow_what_is_fed_back(trajectories, forced, powers):
     model, powers = Transport(0.9), np.array(powers)
     [batch] = trajectories.batches([torch.arange(3)])
-    loss = Objective(model, trajectories, TrainingConfig(teacher_forcing=forced))(*batch)
+    loss = Objective(model, trajectories, TrainingConfig(teacher_forcing=forced, loss="l2"))(*batch)
     loss.backward()
     assert loss.item() == pytest.approx(np.mean(1 - 0.9**powers), rel=1e-5)
     assert float(model.gain.grad) == pytest.approx(-np.mean(powers * 0.9 ** (powers - 1)), rel=1e-5)
@@ -76,7 +76,7 @@ def test_an_augmented_rollout_compiles_to_one_graph(trajectories):
     objective = Objective(model, trajectories, config)
     [batch], draws = trajectories.batches([torch.arange(4)]), torch.rand(4, 2)
     compiled = torch.compile(objective, backend="eager", fullgraph=True)
-    torch.testing.assert_close(compiled(*batch, draws), objective(*batch, draws))
+    torch.testing.assert_close(compiled(*batch, draws=draws), objective(*batch, draws=draws))
 
 
 def test_the_error_is_found_at_its_frequency_and_in_its_channel():

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from nn.training import TrainingConfig, relative_h1, relative_l2
-from nn.training.schedule import learning_rate_at
+from nn.training.schedule import rate_share
 
 
 @pytest.mark.parametrize("unit", [1e-30, 1.0, 1e30])
@@ -52,6 +52,6 @@ def test_schedules_are_torchs(schedule):
     else:
         reference = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.01, total_steps=50)
     for step in range(50):
-        assert learning_rate_at(step, 50, config) == pytest.approx(reference.get_last_lr()[0])
+        assert 0.01 * rate_share(step, 50, config) == pytest.approx(reference.get_last_lr()[0])
         optimizer.step()
         reference.step()

@@ -36,7 +36,7 @@ def test_a_batch_is_cut_to_fit_and_the_same_is_learned(tmp_path, set_memory, n_f
 def test_a_rollout_that_cannot_fit_is_refused_with_a_remedy_that_works(tmp_path, set_memory):
     set_memory(3 * HIDDEN_BYTES)
     data = from_arrays(None, waves(size=N_POINTS), axes="sample,time,x", frames_out=4)
-    with pytest.raises(MemoryError, match="--checkpoint-activations"):
+    with pytest.raises(MemoryError, match="`checkpoint_activations=True`"):
         train(wide(), data, QUICK, out=tmp_path / "run")
     assert not (tmp_path / "run").exists()
     train(wide(), data, QUICK, checkpoint_activations=True)

@@ -34,7 +34,7 @@ def interrupt_at(number):
 
 @pytest.fixture
 def every_epoch_saved(monkeypatch):
-    monkeypatch.setattr("nn.training.keeper._WORK_PER_CHECKPOINT", 0)
+    monkeypatch.setattr("nn.training.checkpointing._WORK_PER_CHECKPOINT", 0)
 
 
 @pytest.mark.parametrize("settings", [{}, {"loss": "h1"}, {"precision": "bfloat16"}], ids=str)
@@ -60,7 +60,7 @@ def test_the_model_learns_and_its_folder_predicts_in_physical_units(tmp_path, de
 def test_training_is_a_plain_torch_loop(clip_norm):
     x, y = (torch.tensor(each[:, None]).double() for each in smoothing(8))
     model, reference = convolution().double(), convolution().double()
-    settings = {"optimizer": "adamw", "schedule": "cosine", "validation_fraction": 0}
+    settings = {"optimizer": "adamw", "schedule": "cosine", "validation_fraction": 0, "loss": "l2"}
     train(
         model, (x, y), QUICK, learning_rate=0.1, weight_decay=0.1, clip_norm=clip_norm, **settings
     )
@@ -85,7 +85,7 @@ def test_accumulation_changes_nothing_that_is_learned(device):
 def test_the_best_epoch_is_kept_and_not_the_last(tmp_path):
     x, y = smoothing()
     model, halfway = convolution(), (x, y / 2)  # training passes these targets on its way
-    settings = {"epochs": 12, "learning_rate": 0.05}
+    settings = {"epochs": 12, "learning_rate": 0.05, "loss": "l2"}
     result = train(model, (x, y), QUICK, validation_data=halfway, out=tmp_path, **settings)
     assert 1 < result.best.epoch < 12
     least = min(epoch.validation for epoch in result.history)
@@ -123,7 +123,8 @@ def test_a_constant_channel_and_zero_targets_give_no_nan(n_zero):
     data = from_arrays({"a": x, "b": np.full_like(x, 7)}, {"y": y})
     model = tiny_model(2)
     result = train(model, data, QUICK, epochs=2)
-    figures = [result.best.loss, result.best.validation, *vars(evaluate(model, data)).values()]
+    errors = [each for each in vars(evaluate(model, data)).values() if isinstance(each, np.ndarray)]
+    figures = [result.best.loss, result.best.validation, *errors]
     assert all(np.isfinite(each).all() for each in figures)
 
 
@@ -181,7 +182,7 @@ def test_a_full_disk_loses_nothing_that_was_saved(tmp_path, monkeypatch, every_e
 def test_a_step_too_large_for_memory_gets_advice():
     model = convolution()
     model.register_forward_hook(lambda module, *_: torch.empty(2**55) if module.training else None)
-    with pytest.raises(MemoryError, match="--accumulation"):
+    with pytest.raises(MemoryError, match="`accumulation`"):
         train(model, smoothing(), QUICK)
 
 
@@ -228,7 +229,7 @@ def test_steps_on_a_gpu_do_not_wait_for_it(device):
     def forbid_waiting(done, total):  # the first steps are recorded as a graph, which waits
         torch.cuda.set_sync_debug_mode("error" if 5 <= done < total else "default")
 
-    settings = {"epochs": 1, "batch_size": 2, "augment": ("flip", "swap"), "clip_norm": 1.0}
+    settings = {"epochs": 1, "batch_size": 2, "augment": ("flip", "swap"), "cuda_graphs": True}
     try:
         result = train(
             tiny_model(), smoothing(64), QUICK, device=device, progress=forbid_waiting, **settings
@@ -241,10 +242,10 @@ def test_steps_on_a_gpu_do_not_wait_for_it(device):
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [
-        ({"epochs": 0}, "epochs is 0"),
+        ({"epochs": 0}, "`epochs` is 0"),
         ({"epochs": 2.5}, "whole number"),
-        ({"learning_rate": np.nan}, "learning_rate is nan"),
-        ({"lr": 0.1}, "Unknown training setting 'lr'"),
+        ({"learning_rate": np.nan}, "`learning_rate` is nan"),
+        ({"lr": 0.1}, "Unknown setting 'lr'"),
         ({"accumulation": 3}, "shared evenly"),
         ({"device": "cuda:99"}, "no device cuda:99"),
     ],

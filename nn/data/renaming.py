@@ -1,0 +1,79 @@
+"""Applying the description of a model's training data to a file that was saved in another way."""
+
+import math
+from collections.abc import Sequence
+from typing import Literal
+
+from nn.data.description import DataDescription
+from nn.data.layouts import recognize
+from nn.data.sources import Part
+from nn.data.task import Task
+from nn.data.variables import GRID_ROLES, Axis, Variable
+from safdno_io.arrays import StoredArray
+
+Subset = Literal["train", "test", "validation"]
+
+_TEST_WORDS, _VALIDATION_WORDS = ("test", "testing"), ("validation", "valid", "val")
+
+
+def fitted_to(
+    part: Part,
+    description: DataDescription,
+    task: Task,
+    *,
+    subset: Subset,
+    inputs_only: bool,
+) -> DataDescription:
+    """Give the variables the names and the place of the channels that they have in `part`.
+
+    For the `subset` "test", a name such as ``x_train`` gives way to ``x_test`` if both are there.
+    """
+    variables = [Variable.parse(text) for text in description.inputs + description.targets]
+    n_inputs = len(description.inputs)
+    n_read = n_inputs if inputs_only and task.kind != "trajectory" else len(variables)
+    names = [_counterpart(part, variable.name, subset) for variable in variables]
+    if not any(map(part.find, names)):
+        layout = recognize(part)
+        if len(part.arrays) == n_read == 1:
+            names[0] = next(iter(part.arrays))
+        elif (len(layout.inputs), len(layout.targets)) == (n_inputs, len(variables) - n_inputs):
+            names = [*layout.inputs, *layout.targets]
+    texts = []
+    for variable, name in zip(variables, names, strict=True):
+        axes = variable.axes
+        if axes is not None and part.find(name) and not part[name].dims:
+            axes = _with_channels_placed(axes, part[name], task.n_channels_of(variable.name))
+        texts.append(str(Variable(name, axes)))
+    return description.replace({"inputs": texts[:n_inputs], "targets": texts[n_inputs:]})
+
+
+def _counterpart(part: Part, name: str, subset: Subset) -> str:
+    if "train" not in name.casefold() or (subset == "train" and part.find(name)):
+        return name
+    pattern = name.casefold().replace("training", "train")
+    words = (
+        _VALIDATION_WORDS + _TEST_WORDS
+        if subset == "validation"
+        else _TEST_WORDS + _VALIDATION_WORDS
+    )
+    keys = (part.find(pattern.replace("train", word)) for word in words)
+    return next(filter(None, keys), name)
+
+
+def _with_channels_placed(
+    axes: tuple[Axis, ...], array: StoredArray, n_channels: int
+) -> tuple[Axis, ...]:
+    """Move the channel axis of a plain field to where the array has that many entries."""
+    others = tuple(axis for axis in axes if axis != Axis("channel"))
+    is_plain = [str(axis) for axis in others] == ["sample", *GRID_ROLES[: len(others) - 1]]
+    if not is_plain:
+        return axes
+    first = (others[0], Axis("channel"), *others[1:])
+    choices = [axes, others, first, (*others, Axis("channel"))]
+    fitting = [each for each in choices if len(each) == len(array.shape)]
+    counted = [each for each in fitting if _count_channels(each, array.shape) == n_channels]
+    return [*counted, *fitting, axes][0]
+
+
+def _count_channels(axes: Sequence[Axis], shape: tuple[int, ...]) -> int:
+    return math.prod(n for axis, n in zip(axes, shape, strict=True) if axis.role == "channel")

@@ -1,0 +1,85 @@
+"""Choosing a model's options from its data, and refusing a model that contradicts them."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from hardy.arguments import per_axis
+from nn.data.dataset import Dataset
+from nn.data.grids import GridAxis
+from nn.data.record import survey
+from nn.model.config import ModelConfig, preset_options
+from nn.model.normalization import scale_of
+
+_MOST_MODES = {1: 48, 2: 24, 3: 12}  # on each axis, by the number of axes
+_SMALL_CHANGE = 0.5  # of a variable's spread, from one frame to the next
+
+
+def options_for(dataset: Dataset, preset: str, given: dict[str, Any]) -> dict[str, Any]:
+    """Complete the `given` options of `SAFDNO` from a preset and from the data."""
+    task, description = dataset.task, dataset.description
+    options: dict[str, Any] = {
+        "n_modes": tuple(_n_modes(axis, task.n_dims) for axis in dataset.domain.axes),
+        "in_channels": task.in_channels,
+        "out_channels": task.out_channels,
+        "training_grid": dataset.grid_shape,
+        "grid": description.grid or "left",
+        "periodic": description.periodic or False,
+        "masked": dataset.has_mask,
+    }
+    is_papers = preset.startswith("paper")
+    if task.kind == "trajectory" and not is_papers and "change_from" not in given:
+        statistics = dataset.statistics()
+        shares = change_sizes(dataset) / scale_of(statistics.output_mean, statistics.output_std)
+        if shares.min() < _SMALL_CHANGE:
+            options["change_from"] = task.last_frame.start
+    options |= preset_options(preset) | given
+    return options | {"n_modes": per_axis("n_modes", options["n_modes"], task.n_dims)}
+
+
+def change_sizes(dataset: Dataset) -> torch.Tensor:
+    """Give the root mean square of each channel's change from one frame to the next."""
+    total = count = torch.zeros((), dtype=torch.float64)
+    for x, y, *_ in survey(dataset):
+        assert y is not None
+        frames = torch.cat([x[:, None, dataset.task.last_frame], y], dim=1)
+        squares = frames.diff(dim=1).double().square().movedim(2, 0).flatten(1).cpu()
+        total, count = total + squares.nansum(dim=1), count + (~squares.isnan()).sum(dim=1)
+    return (total / count).sqrt()
+
+
+def check_fits(config: ModelConfig, dataset: Dataset) -> None:
+    """Raise ValueError if a model's options say something else of the data than they do."""
+    task, description = dataset.task, dataset.description
+    remedy = "Build it with that option, or with nn.SAFDNO.for_dataset."
+    if (config.n_dims, config.in_channels) != (task.n_dims, task.in_channels):
+        raise ValueError(
+            f"The model takes {config.in_channels} channel(s) on {config.n_dims} grid axes, but "
+            f"{dataset.name} gives a {task}."
+        )
+    for name in ("periodic", "grid"):
+        stated = per_axis(name, getattr(description, name), task.n_dims)
+        for axis, theirs, ours in zip(
+            dataset.domain.axes, stated, config.per_axis(name), strict=True
+        ):
+            # Points that have coordinates are placed by them, whatever the convention.
+            is_free = theirs is None or (name == "grid" and axis.values is not None)
+            if not is_free and theirs != ours:
+                raise ValueError(
+                    f"The model has {name}={getattr(config, name)!r}, but the data "
+                    f"({dataset.name}) have {name}={getattr(description, name)!r}. {remedy}"
+                )
+    if dataset.has_input_mask and not config.masked:
+        raise ValueError(
+            f"The inputs of {dataset.name} have missing points, so the model needs masked=True. "
+            f"{remedy} A trained one needs whole inputs, or `fill_missing`."
+        )
+
+
+def _n_modes(axis: GridAxis, n_dims: int) -> int:
+    """Take the frequencies that even the widest cell resolves, up to a limit."""
+    n_cells = axis.size
+    if axis.is_stretched and axis.values is not None:
+        n_cells = int(np.ptp(axis.values) / abs(np.diff(axis.values)).max()) + 1
+    return min(max(n_cells // 2, 2), _MOST_MODES[n_dims])

@@ -1,1 +1,0 @@
-"""What the commands that train and use models have in common."""
