@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from nn.data.variables import GRID_ROLES, ROLE_OF, plain_name
+from nn.data.variables import GRID_ROLES, ROLE_OF, ROLES, plain_name
 from safdno_io.arrays import StoredArray
 from safdno_io.containers import Container
 
@@ -26,7 +26,7 @@ def labels_of(array: StoredArray) -> dict[str, Any]:
     return {key: str(array.attributes[key]) for key in _KEPT_LABELS if key in array.attributes}
 
 
-def role_of_dimension(container: Container, dim: str) -> str | None:
+def role_of_dimension(container: Container, dim: str, among: Sequence[str] = ROLES) -> str | None:
     """Tell what a dimension means, from its name or from its coordinate's attributes."""
     name = plain_name(dim)
     if name in ROLE_OF:
@@ -36,7 +36,7 @@ def role_of_dimension(container: Container, dim: str) -> str | None:
         return "time"
     texts = [labels.get("axis", ""), labels.get("standard_name", ""), name]
     for word in re.findall(r"[a-z]+", " ".join(texts).lower()):
-        if word in _WORDS:
+        if _WORDS.get(word) in among:
             return _WORDS[word]
     match = _GRID_NAME.fullmatch(name)
     return match[1] if match else None

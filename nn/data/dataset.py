@@ -21,6 +21,7 @@ from nn.data.simulations import Use
 from nn.data.statistics import Statistics, far_samples, moments
 from nn.data.task import Task
 from nn.data.times import is_break
+from nn.data.variables import position_names
 
 # In standard deviations. Past it, float32 would leave the variation under four digits.
 LARGEST_FLOAT32_OFFSET = 2**12
@@ -174,6 +175,11 @@ class Dataset(torch.utils.data.Dataset):
         columns = tuple(replace(column, firsts=column.firsts[chosen]) for column in self._columns)
         return replace(self, _columns=columns, _samples=self._samples[chosen])
 
+    def select_items(self, items: Any) -> Self:
+        """Make a sample of each of these items."""
+        samples, starts = self._items[:, np.asarray(items)]
+        return self.stretches(samples, starts, self._window)
+
     def split(self, count: int, *, seed: int = 0) -> tuple[Self, Self]:
         """Hold `count` random samples out, whole; give the rest, then those."""
         if not 0 < count < self.n_samples:
@@ -201,6 +207,15 @@ class Dataset(torch.utils.data.Dataset):
     def labels_of_items(self) -> np.ndarray:
         """Give the coordinate, or else the number, of each item's sample."""
         return self._samples["label"][self._items[0]]
+
+    def positions(self) -> dict[str, np.ndarray]:
+        """Give each coordinate of the targets' scattered points, as ``(sample, point)``."""
+        found = {}
+        for column in self._used_as("points"):
+            values = column.rows.take(column.rows_of(np.arange(self.n_samples))).numpy(force=True)
+            names = position_names(column.name, values.shape[1])
+            found |= dict(zip(names, values.swapaxes(0, 1), strict=False))
+        return found
 
     def times_of(self, item: int) -> np.ndarray:
         """Give the times that the file has from an item's first frame on, if it has any."""

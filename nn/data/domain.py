@@ -30,6 +30,8 @@ class Domain:
     time : TimeAxis
     sample_name : str, optional
         What the file calls its axis of samples, if it has one.
+    sample_attributes : mapping, optional
+        The units of the samples' coordinate; None if they have no coordinate.
     attributes : mapping
         The units and long names of the inputs, and then of the targets.
     mesh : mapping of xarray.Variable
@@ -40,6 +42,7 @@ class Domain:
     output_axes: tuple[GridAxis, ...] = ()
     time: TimeAxis = field(default_factory=TimeAxis)
     sample_name: str | None = None
+    sample_attributes: Mapping[str, str] | None = None
     attributes: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     mesh: "Mapping[str, xr.Variable]" = field(default_factory=dict)
 

@@ -72,7 +72,7 @@ class Inference:
             return []
         if not points:
             listed = auxiliary_coordinates(part, part[targets[0].name])
-            names = {role_of_dimension(part, name): name for name in listed}
+            names = {role_of_dimension(part, name, among=grid_roles): name for name in listed}
             points = self._labelled([names[role] for role in grid_roles if role in names])
         if not points:
             raise ValueError(
@@ -133,7 +133,7 @@ class Inference:
         if not any(roles):
             return variable
         axes = []
-        for dim, role in zip(array.dims, _completed(roles, array.shape), strict=True):
+        for dim, role in zip(array.dims, _completed(roles, array), strict=True):
             if role is None:
                 return variable
             label = plain_name(dim) if ROLE_OF.get(plain_name(dim)) == role else role
@@ -198,17 +198,13 @@ class Inference:
         unknown = [variable for variable in variables if variable.axes is None]
         if not unknown:
             return inputs, targets
-        on_grid = [target for target in targets if "point" not in target.roles]
-        if self.description.points:
-            on_grid = []
+        on_grid = [] if self.description.points else [t for t in targets if "point" not in t.roles]
         reference = max(on_grid or inputs, key=lambda variable: len(shapes[variable]))
-        lengths = self._lengths_of(reference, [shapes[v] for v in unknown if v != reference])
-        for known in (variable for variable in inputs if variable.axes is not None):
-            if (
-                reference.axes is None
-                and lengths
-                and _disagree(lengths, self._lengths_of(known, []) or {})
-            ):
+        others = [shapes[v] for v in inputs + on_grid if v.axes is None and v != reference]
+        lengths = self._lengths_of(reference, others)
+        if lengths and reference.axes is None:
+            stated = [self._lengths_of(v, []) or {} for v in inputs if v.axes is not None]
+            if any(_disagree(lengths, each) for each in stated):
                 lengths = None
 
         def named(variable: Variable) -> Variable:
@@ -241,7 +237,7 @@ class Inference:
             return None  # each file could as well be one sample
         lead = {"sample": array.shape[0]} if is_batch and array.shape else {}
         own, others = array.shape[len(lead) :], [shape[len(lead) :] for shape in others]
-        grids = possible_grids(own, [shape for shape in others if not is_refinement(shape, own)])
+        grids = possible_grids(own, others)
         return lead | dict(zip(GRID_ROLES, grids[0], strict=False)) if len(grids) == 1 else None
 
     def _unclear(self, shapes: dict[Variable, tuple[int, ...]]) -> ValueError:
@@ -254,15 +250,16 @@ class Inference:
         )
 
 
-def _completed(roles: list[str | None], shape: tuple[int, ...]) -> list[str | None]:
+def _completed(roles: list[str | None], array: StoredArray) -> list[str | None]:
     """Give a role to each dimension whose name tells none, where the others leave no doubt."""
     completed = list(roles)
     has_space = any(role in (*GRID_ROLES, "point") for role in roles)
     if roles[0] is None and "sample" not in roles and (has_space or "time" in roles):
         completed[0] = "sample" if "time" in roles or len(roles) > 2 else None
     free = [role for role in GRID_ROLES if role not in roles]
-    for place, size in enumerate(shape):
-        if completed[place] is None and size <= FEW:
+    # By name, so that the order in which a file stores its axes changes nothing.
+    for place in sorted(range(len(roles)), key=array.dims.__getitem__):
+        if completed[place] is None and array.shape[place] <= FEW:
             completed[place] = "channel"
         elif completed[place] is None and place and free and ("time" in roles or has_space):
             completed[place] = free.pop(0)

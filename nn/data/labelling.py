@@ -23,6 +23,7 @@ class Output(NamedTuple):
 
     channels: list[int]
     roles: list[str]
+    channel_name: str  # what its file calls the axis of channels
 
 
 def target_arrays(
@@ -64,13 +65,15 @@ def outputs_of(task: Task, description: DataDescription, n_space: int) -> dict[s
         stored = list(dict.fromkeys(axis.role for axis in axes if isinstance(axis.part, slice)))
         stored = stored if "sample" in stored else ["sample", *stored]
         space = sorted(set(stored) & {*GRID_ROLES, "point"})
-        needed = _leading_roles(task) + (
-            space if len(space) == n_space else [*GRID_ROLES[:n_space]]
-        )
+        if len(space) != n_space:
+            space = list(GRID_ROLES[:n_space])
+        needed = _leading_roles(task) + space
         if len(channels) == 1 and "channel" not in stored:
             needed.remove("channel")
         # The standard order serves if the file's axes cannot hold the prediction.
-        outputs[name] = Output(channels, stored if set(stored) == set(needed) else needed)
+        roles = stored if set(stored) == set(needed) else needed
+        names = [axis.name for axis in axes if axis.role == "channel" and not axis.pick]
+        outputs[name] = Output(channels, roles, names[0] if len(names) == 1 else "channel")
     return outputs
 
 
@@ -90,7 +93,10 @@ def labelled(arrays: Mapping[str, np.ndarray], dataset: Dataset) -> "xr.Dataset"
     result = xr.Dataset()
     for name, values in arrays.items():
         variable = name if name in outputs else name.removesuffix(SPREAD)
-        own = [dims.get(role, f"{variable}_channel") for role in outputs[variable].roles]
+        channels, roles, channel_name = outputs[variable]
+        if result.sizes.get(channel_name, len(channels)) != len(channels):
+            channel_name = f"{variable}_channel"
+        own = [dims.get(role, channel_name) for role in roles]
         attributes = dict(domain.attributes.get(variable, {}))
         if name != variable:
             attributes.pop("standard_name", None)
@@ -99,15 +105,19 @@ def labelled(arrays: Mapping[str, np.ndarray], dataset: Dataset) -> "xr.Dataset"
     coordinates = {
         a.name: xr.Variable(a.name, a.values, a.attributes) for a in axes if a.values is not None
     }
+    stored_order = result[next(iter(arrays))].dims
     for name, each in domain.mesh.items():
         names = [axes[0].name] if domain.has_points else each.dims
         if all(result.sizes.get(dim) == size for dim, size in zip(names, each.shape, strict=True)):
-            coordinates[name] = xr.Variable(names, each.values, each.attrs)
+            mesh = xr.Variable(names, each.values, each.attrs)
+            coordinates[name] = mesh.transpose(*stored_order, missing_dims="ignore")
+    if domain.has_points and not domain.mesh:  # each sample has its own
+        for name, values in dataset.positions().items():
+            coordinates[name] = xr.Variable((dims["sample"], axes[0].name), values)
     labels = dataset.labels_of_items()
-    is_whole = (labels == labels.round()).all()
-    coordinates[dims["sample"]] = xr.Variable(
-        dims["sample"], labels.astype(int) if is_whole else labels
-    )
+    if domain.sample_attributes is not None or (labels != np.arange(len(labels))).any():
+        labels = labels.astype(int) if (labels == labels.round()).all() else labels
+        coordinates[dims["sample"]] = xr.Variable(dims["sample"], labels, domain.sample_attributes)
     if task.kind != "field":
         coordinates |= _times(dataset, dims["sample"])
     result = result.assign_coords({k: v for k, v in coordinates.items() if k not in arrays})

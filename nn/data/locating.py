@@ -1,5 +1,6 @@
 """Working out the domain of a set of simulations, and refusing files that disagree on it."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -15,7 +16,7 @@ from nn.data.selection import Selection
 from nn.data.simulations import Simulation
 from nn.data.sources import Part
 from nn.data.times import TimeAxis, usual_step
-from nn.data.variables import GRID_ROLES, ROLE_OF
+from nn.data.variables import ROLE_OF, position_names
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -30,6 +31,7 @@ def domain_of(
     is_labelled: bool,
 ) -> Domain:
     """Describe one file. The `fallback` gives the grid's roles, and axes that no array spans."""
+    _check_same_samples(simulation)
     axes, output_axes = [], []
     for default in fallback:
         role = default.role
@@ -47,7 +49,9 @@ def domain_of(
     if points := simulation.axis("point", "points", "target"):
         output_axes = [points]
     named = [track.first for track in simulation.tracks]
-    sample_name = next((each.dim_of("sample") for each in named if "sample" in each.roles), None)
+    batched = [each for each in named if "sample" in each.roles]
+    sample_name = batched[0].dim_of("sample") if batched else None
+    labels = [each.coordinates["sample"] for each in batched if "sample" in each.coordinates]
     if not is_labelled:
         return Domain(
             tuple(axes),
@@ -60,6 +64,7 @@ def domain_of(
         tuple(axes),
         tuple(output_axes),
         sample_name=sample_name,
+        sample_attributes=labels[0].attrs if labels else None,
         attributes={each.name: labels_of(each.array) for each in named},
         mesh=_shared_points(simulation) if points else _mesh(part, widest),
     )
@@ -141,6 +146,19 @@ def _axis_called(word: str, axes: Sequence[GridAxis]) -> GridAxis:
     return named[0]
 
 
+def _check_same_samples(simulation: Simulation) -> None:
+    """Refuse variables whose files list other samples, or list them in another order."""
+    simulation.length("sample")
+    labelled = [track.first for track in simulation.tracks if "sample" in track.first.coordinates]
+    for first, other in itertools.pairwise(labelled):
+        if not np.allclose(*(each.coordinates["sample"] for each in (first, other)), atol=0):
+            raise ValueError(
+                f"{simulation.name}: {other.name!r} has other values of "
+                f"{other.dim_of('sample')!r} than {first.name!r}, or another order. Sort both by "
+                f"it, {IGNORE_ADVICE}."
+            )
+
+
 def _check_one_grid(simulation: Simulation, role: str, given: GridAxis, wanted: GridAxis) -> None:
     """Refuse variables that lie elsewhere. Those of a staggered grid count as at one point."""
     for track in simulation.tracks:
@@ -181,7 +199,6 @@ def _shared_points(simulation: Simulation) -> "dict[str, xr.Variable]":
     for selection in selections:
         [values] = replace(selection, dtype=np.float64).read([(slice(None), slice(None))])
         rows = values.reshape(-1, values.shape[-1])
-        names = [selection.name] if len(rows) == 1 else GRID_ROLES
-        for name, row in zip(names, rows, strict=False):
+        for name, row in zip(position_names(selection.name, len(rows)), rows, strict=False):
             positions[name] = xr.Variable("point", row.copy(), labels_of(selection.array))
     return positions

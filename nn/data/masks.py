@@ -22,7 +22,8 @@ def check_samples(column: Column) -> None:
     _, examples, counts = np.unique(gaps, axis=0, return_index=True, return_counts=True)
     usual = examples[counts.argmax()]
     is_unusual = (gaps != gaps[usual]).any(axis=1)
-    if 0 < is_unusual.sum() <= min(max(2, len(rows) / 10), len(rows) / 2):
+    is_rule = counts.max() > 1 or not gaps.any(axis=1).all()
+    if is_rule and 0 < is_unusual.sum() <= min(max(2, len(rows) / 10), len(rows) / 2):
         raise _stray(column, rows[is_unusual.argmax()], rows[usual], "in many samples")
 
 

@@ -14,7 +14,7 @@ from nn.data.description import DataDescription
 from nn.data.domain import Domain
 from nn.data.plan import Plan, Request, make_plan
 from nn.data.record import DataRecord, record_of, survey
-from nn.data.renaming import Subset, fitted_to
+from nn.data.renaming import Subset, fitted_to, without_absent_points
 from nn.data.shapes import is_refinement
 from nn.data.sources import Part, is_xarray, join_variables, open_source
 from nn.data.task import Task
@@ -77,13 +77,17 @@ def open_dataset(
         description = fitted_to(
             parts[0], description, record.task, subset=subset, inputs_only=inputs_only
         )
+    if record is not None and "points" not in fields:
+        description = without_absent_points(parts[0], description, inputs_only=inputs_only)
+    if record is not None and record.domain and inputs_only and fields.get("grid_shape"):
+        description = description.replace({"points": ()})
+        record = replace(record, domain=replace(record.domain, output_axes=()))
     request = Request(name=name, description=description, samples=picked, inputs_only=inputs_only)
     if record is None:
-        return _read(
-            _with_output_grid(make_plan(parts, request), request, fields), request, progress
-        )
-    request = replace(request, task=record.task, domain=record.domain)
-    plan = _plan_for_model(parts, request, record)
+        plan = make_plan(parts, request)
+    else:
+        request = replace(request, task=record.task, domain=record.domain)
+        plan = _plan_for_model(parts, request, record)
     return _read(_with_output_grid(plan, request, fields), request, progress)
 
 
@@ -133,6 +137,12 @@ def from_arrays(
         name=_ARRAYS, description=description, samples=slice(None), inputs_only=targets is None
     )
     plan = make_plan([_part_of(values, coords or {})], request)
+    for name in coords or ():
+        if f"{name}-coordinate" in plan.unused:
+            raise ValueError(
+                f"`coords` has {name!r}, which fits no axis. Name it x, y, z or time, and give "
+                "one rising or falling value for each point of that axis."
+            )
     return _read(_with_output_grid(plan, request, fields), request, None)
 
 
@@ -231,7 +241,7 @@ def _completed(domain: Domain, trained: Domain) -> Domain:
     if trained.has_points and not trained.mesh:
         raise ValueError(
             "Each of the model's training samples had its own points; name the variables that "
-            "hold those to predict at with `points`."
+            "hold those to predict at with `points`, or give a `grid_shape`."
         )
     return replace(domain, output_axes=trained.output_axes, mesh=trained.mesh)
 
@@ -297,17 +307,11 @@ def _check_points(dataset: Dataset) -> None:
                 f"of {dataset.task.n_dims} dimension(s)."
             )
         for axis, along in zip(dataset.domain.axes, batch.points.unbind(-1), strict=True):
-            start, end = (
-                (0.0, 1.0)
-                if axis.values is None
-                else (axis.extent("centers")[0], axis.extent("left")[1])
-            )
-            if (
-                not start - 1e-6 * (end - start)
-                <= along.min()
-                <= along.max()
-                <= end + 1e-6 * (end - start)
-            ):
+            start, end = 0.0, 1.0
+            if axis.values is not None:  # the widest interval that the points could stand for
+                start, end = axis.extent("centers")[0], axis.extent("left")[1]
+            slack = 1e-6 * (end - start)
+            if not (along.min() >= start - slack and along.max() <= end + slack):
                 raise ValueError(
                     f"{dataset.name}: the points lie from {along.min():.6g} to {along.max():.6g} "
                     f"along {axis.name!r}, but the grid from {start:.6g} to {end:.6g}."

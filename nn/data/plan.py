@@ -13,7 +13,16 @@ from nn.data.inference import Inference
 from nn.data.layouts import recognize
 from nn.data.locating import check_alike, domain_of, time_axis_of, with_conventions
 from nn.data.selection import Selection
-from nn.data.simulations import Simulation, Track, Use, aligned, joined_in_time, select, shares_of
+from nn.data.simulations import (
+    Simulation,
+    Track,
+    Use,
+    aligned,
+    joined_in_time,
+    select,
+    shares_of,
+    with_forcing_from_start,
+)
 from nn.data.sources import Part
 from nn.data.task import Kind, Task
 from nn.data.variables import GRID_ROLES, Variable, positions
@@ -54,6 +63,8 @@ def make_plan(parts: Sequence[Part], request: Request) -> Plan:
     description = with_conventions(description, domain.axes)
     if kind == "trajectory" and _are_pieces(simulations, request):
         simulations = joined_in_time(simulations)
+    if simulations[0].used_as("forcing"):
+        simulations = list(map(with_forcing_from_start, simulations))
     thinned = slice(None, None, description.time_stride)
     simulations = [each.cut_frames(thinned, "target", "forcing") for each in simulations]
     counts = [simulation.length("sample") for simulation in simulations]
@@ -98,12 +109,7 @@ def _choose_arrays(
     kind = _kind(parts[0], targets, given.get("query_time", options.get("query_time")))
     read = targets if kind == "trajectory" or not request.inputs_only else []
     roles = [role for role in GRID_ROLES if any(role in v.roles for v in inputs + targets)]
-    points = inference.points(read, roles) if read else []
-    if not read:  # the file may say where to predict
-        names = [Variable.parse(text).name for text in description.points]
-        points = (
-            inference.points(targets, roles) if names and all(map(parts[0].find, names)) else []
-        )
+    points = inference.points(targets, roles) if read or description.points else []
     if points and kind == "trajectory":
         raise ValueError(
             f"{request.name}: a trajectory is fed back to the model, so it must lie on the grid. "
@@ -264,10 +270,8 @@ def _with_windows(
 ) -> DataDescription:
     shortest = min(simulations, key=lambda simulation: simulation.length("time", "target"))
     n_frames, segment = shortest.length("time", "target"), description.segment_frames
-    frames_in, frames_out = (
-        description.frames_in or 1,
-        description.frames_out or _DEFAULT_FRAMES_OUT,
-    )
+    frames_in = description.frames_in or 1
+    frames_out = description.frames_out or _DEFAULT_FRAMES_OUT
     if request.description.frames_out is None:
         frames_out = max(min(frames_out, (segment or n_frames) - frames_in), 1)
     if segment and segment < frames_in + frames_out and not request.inputs_only:

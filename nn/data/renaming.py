@@ -47,6 +47,18 @@ def fitted_to(
     return description.replace({"inputs": texts[:n_inputs], "targets": texts[n_inputs:]})
 
 
+def without_absent_points(
+    part: Part, description: DataDescription, *, inputs_only: bool
+) -> DataDescription:
+    """Forget the training data's sensors if `part` has none; its targets then lie on a grid."""
+    if all(part.find(Variable.parse(text).name) for text in description.points):
+        return description
+    if inputs_only:
+        return description.replace({"points": ()})
+    names = [Variable.parse(text).name for text in description.targets]
+    return description.replace({"points": (), "targets": names})
+
+
 def _counterpart(part: Part, name: str, subset: Subset) -> str:
     if "train" not in name.casefold() or (subset == "train" and part.find(name)):
         return name

@@ -39,12 +39,14 @@ def readings(shape: Shape, lengths: Mapping[str, int], *, is_input: bool) -> lis
         return [] if shape == (lengths["sample"],) else [list(grid)]
     if own == sizes:
         return [[*lead, *grid]]
-    if is_input and (forcings := _forcings(shape, lengths)):
+    if is_input and shape != (lengths.get("sample"),) and (forcings := _forcings(shape, lengths)):
         return forcings
     if is_refinement(own, sizes):
         return [[*lead, *grid]]
     options = ((own[1:], ["channel", *grid]), (own[:-1], [*grid, "channel"]))
     found = [lead + roles for rest, roles in options if rest == sizes]
+    if not found and _resamples(own, sizes):
+        return [lead + options[0 if own[0] <= FEW else 1][1]]
     is_parameters = not found and len(own) <= 1
     return [lead + ["channel"] * len(own)] if is_parameters else found
 
@@ -61,14 +63,28 @@ def _forcings(shape: Shape, lengths: Mapping[str, int]) -> list[list[str]]:
     """List the choices among a trajectory's axes that include time and have this shape."""
     if lengths.get("time", 0) <= FEW:
         return []
-    return [
-        list(roles)
-        for roles in itertools.combinations(lengths, len(shape))
-        if "time" in roles and tuple(lengths[role] for role in roles) == shape
-    ]
+    by_step = {**lengths, "time": lengths["time"] - 1}  # a value for each step, not each frame
+    for sizes in (lengths, by_step):
+        found = [
+            list(roles)
+            for roles in itertools.combinations(sizes, len(shape))
+            if "time" in roles and tuple(sizes[role] for role in roles) == shape
+        ]
+        if found:
+            return found
+    return []
+
+
+def _resamples(shape: Shape, grid: Shape) -> bool:
+    """Tell a few channels, first or last, on the `grid` at another resolution."""
+    if len(shape) != len(grid) + 1 or min(shape[0], shape[-1]) > FEW:
+        return False
+    own = shape[1:] if shape[0] <= FEW else shape[:-1]
+    return is_refinement(own, grid) or (len(grid) == 1 and own != grid and min(*own, *grid) > FEW)
 
 
 def _all_fit(grid: Shape, reference: Shape, others: Sequence[Shape]) -> bool:
+    others = [each for each in others if not (is_refinement(each, grid) or _resamples(each, grid))]
     fields = [shape for shape in others if grid in (shape, shape[1:], shape[:-1])]
     rest = [shape for shape in others if shape not in fields]
     # With no field beside it, a long vector is more likely a field on some other grid.

@@ -159,6 +159,18 @@ def aligned(simulations: Sequence[Simulation]) -> list[Simulation]:
     return [simulation.changed(turned) for simulation in simulations]
 
 
+def with_forcing_from_start(simulation: Simulation) -> Simulation:
+    """Leave out the frames of a forcing that come before the trajectory begins."""
+    frames = simulation.used_as("target")[0].times
+    tracks = list(simulation.tracks)
+    for place, track in enumerate(tracks):
+        times = track.times if track.use == "forcing" else None
+        if frames is not None and times is not None and len(times) > 1:
+            first = int(np.searchsorted(times, frames[0] - (times[1] - times[0]) / 4))
+            tracks[place] = track.cut_frames(slice(min(first, len(times) - 1), None))
+    return replace(simulation, tracks=tuple(tracks))
+
+
 def joined_in_time(simulations: Sequence[Simulation]) -> list[Simulation]:
     """Join the files of each folder into trajectories.
 

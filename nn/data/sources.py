@@ -114,12 +114,13 @@ def _expand(path: Path) -> list[Path]:
         found = [child for child in visible if child.suffix.lower() in SUFFIXES or _is_zarr(child)]
         if not found:
             folders = ", ".join(sorted(child.name for child in visible if child.is_dir())[:6])
-            hint = f" Name one of its folders ({folders}), or a pattern." if folders else ""
-            raise FileNotFoundError(f"The folder {path} holds no data files.{hint}")
+            hint = f' Name one of its folders ({folders}), or all of them as "{path / "*"}".'
+            raise FileNotFoundError(f"The folder {path} holds no data files.{folders and hint}")
     else:
-        found = [Path(match) for match in glob.glob(str(path))]
-        if not found:
+        matches = [Path(match) for match in glob.glob(str(path))]
+        if not matches:
             raise FileNotFoundError(f"{path} does not exist.")
+        found = [file for each in matches for file in (_expand(each) if each.is_dir() else [each])]
     for other in found:
         if not (other.is_file() or _is_zarr(other)):
             raise OSError(f"{other} is not a regular file.")
@@ -169,7 +170,6 @@ def holds_part_of(path: Path, names: Sequence[str]) -> int:
     if not path.is_file():
         return 0
     container = _open(path)
-    count = (
-        1 if list(container.arrays) == [UNNAMED] else sum(bool(container.find(n)) for n in names)
-    )
+    is_unnamed = list(container.arrays) == [UNNAMED]
+    count = 1 if is_unnamed else sum(bool(container.find(name)) for name in names)
     return count if count < len(names) else 0

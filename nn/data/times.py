@@ -50,7 +50,7 @@ class TimeAxis:
             return
         factor = round(other.step / step)
         is_part = factor > 1 and abs(factor * step / other.step - 1) <= _DRIFT
-        remedy = f"Use every {factor}th frame with `time_stride`" if is_part else "Resample it"
+        remedy = f"Thin it with `time_stride={factor}`" if is_part else "Resample it"
         raise ValueError(
             f"The step of {self.name!r} is {self} in {name}, but {other} in {other_name}. "
             f"{remedy}, {IGNORE_ADVICE}."
@@ -88,6 +88,11 @@ class TimeAxis:
         return 1 if 27.9 <= days <= 31.1 else 12 if 359.9 <= days <= 366.1 else 0
 
     def __str__(self) -> str:
+        seconds = (self.step or 0) * (seconds_in(self.unit) or 0)
+        if seconds and " since " in self.attributes.get("units", ""):
+            for unit in ("days", "hours"):  # whatever unit the dates happen to be counted in
+                if seconds >= (length := seconds_in(unit) or 1):
+                    return f"{seconds / length:.6g} {unit}"
         return f"{self.step:.6g} {self.unit}".rstrip()
 
 

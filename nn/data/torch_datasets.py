@@ -1,13 +1,13 @@
 """Training on any torch ``Dataset``, whose items are fetched anew each time they are used."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sized
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass, fields, replace
 from typing import Any, TypeAlias
 
 import numpy as np
 import torch
-from torch.utils.data import DataLoader, IterableDataset
+from torch.utils.data import DataLoader, IterableDataset, Subset
 
 from nn.data import limits
 from nn.data.dataset import Dataset, Pieces
@@ -22,27 +22,41 @@ from safdno_io.arrays import Index, StoredArray, dense_strides
 Data: TypeAlias = Any
 """A `Dataset`, a pair of arrays, an xarray object, or a torch data set of (input, target) pairs."""
 
-MAX_ITERATED_ITEMS = 10**6
+MAX_ITERATED_ITEMS = 10**5
 
 
 def as_dataset(
     data: Data, model: torch.nn.Module | None = None, *, like: Dataset | None = None
 ) -> Dataset:
     """Accept any `Data`. A `model` tells how its own were read, and how many axes a grid has."""
-    if isinstance(data, Dataset):
-        return data
-    if is_xarray(data):
-        return open_dataset(data, like=model if like is None else like)
+    config = getattr(model, "config", None)
     if isinstance(data, DataLoader):
         data = data.dataset
+    if isinstance(data, Dataset):
+        return data
+    if isinstance(data, Subset) and type(data.dataset) is Dataset:  # as random_split makes
+        return data.dataset.select_items(data.indices)
+    if is_xarray(data):
+        return open_dataset(data, like=model if like is None else like)
     if isinstance(data, torch.utils.data.Dataset):
-        return _from_torch(data, getattr(getattr(model, "config", None), "n_dims", None))
+        return _from_torch(data, getattr(config, "n_dims", None))
     if isinstance(data, tuple | list) and len(data) == 2:
-        return from_arrays(*data)
+        return from_arrays(*data, axes=_axes_for_model(data, config))
     raise ValueError(
         f"Got data of type {type(data).__name__}; pass a pair (inputs, targets) of arrays, a torch "
         "Dataset of such pairs, or a data set from nn.data.open_dataset or nn.data.from_arrays."
     )
+
+
+def _axes_for_model(pair: Sequence[Any], config: Any) -> str | None:
+    """Name the axes of plain arrays that are laid out as a SAFDNO takes and gives them."""
+    if not hasattr(config, "n_dims") or any(map(is_xarray, pair)):
+        return None
+    for values, n_channels in zip(pair, (config.in_channels, config.out_channels), strict=True):
+        shape = getattr(values, "shape", ())
+        if len(shape) != config.n_dims + 2 or shape[1] != n_channels:
+            return None
+    return ",".join(["sample", "channel", *GRID_ROLES[: config.n_dims]])
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

@@ -50,6 +50,11 @@ def positions(pick: int | slice, size: int, what: str) -> range:
     return picked
 
 
+def position_names(variable: str, n_channels: int) -> list[str]:
+    """Name each coordinate that a variable of points' positions holds."""
+    return [variable] if n_channels == 1 else [f"{variable}_{role}" for role in GRID_ROLES]
+
+
 def plain_name(dim: str) -> str:
     """Spell the name of a file's dimension as the notation does."""
     return re.sub(r"\W", "_", dim.lower())
@@ -80,9 +85,8 @@ class Axis:
     @property
     def part(self) -> int | slice:
         """The index or the range to use."""
-        return (
-            int(self.pick) if re.fullmatch(r"-?\d+", self.pick) else parse_range(self.pick or ":")
-        )
+        is_index = re.fullmatch(r"-?\d+", self.pick)
+        return int(self.pick) if is_index else parse_range(self.pick or ":")
 
     @property
     def role(self) -> str:

@@ -20,7 +20,7 @@ from nn.experiments.observer import Observer
 from nn.experiments.rivals import FNO, Rival, Rivals, build_rival, named_rivals
 from nn.experiments.running import check_start, metrics_of, score
 from nn.experiments.runs import METRICS_FILE, PlotFormat
-from nn.training import TrainingResult, choose_device, count_parameters
+from nn.training import TrainingResult, choose_device, count_parameters, evaluate
 from nn.training.processes import join_processes
 from nn.training.run_folder import claim_folder, write_json
 
@@ -70,8 +70,8 @@ def compare(
         raise ValueError("A comparison runs in one process; torchrun is for a single training.")
     observer = observer or Observer()
     experiment = _level(Experiment.open(chosen, folder, observer))
-    for rival in rivals.values():  # one that cannot be built is refused before any is trained
-        build_rival(rival, experiment)
+    for rival in rivals.values():  # one that does not fit the data fails before any is trained
+        evaluate(build_rival(rival, experiment), experiment.training.select([0]))
     if search is None:
         search = recipe is None and "learning_rate" not in settings
     contest = _Contest(experiment, folder, observer, device)

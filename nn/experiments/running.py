@@ -1,17 +1,19 @@
 """Running one experiment: train or resume, score and draw."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from hardy.arguments import check_choice
+from hardy.arguments import check_choice, per_axis
 from nn.experiments.amending import Files, RecipeSource, amended
 from nn.experiments.experiment import Experiment
 from nn.experiments.observer import Observer
 from nn.experiments.runs import METRICS_FILE, PlotFormat, Run, Scores, open_run
 from nn.model import SAFDNO
+from nn.model.config import preset_options
 from nn.training import TrainingResult, choose_device, count_parameters
 from nn.training.processes import process_rank
 from nn.training.run_folder import check_folder, write_json
@@ -56,11 +58,7 @@ def run(
     """
     chosen, folder = amended(recipe, files, **settings), None if out is None else Path(out)
     check_start(folder, device, plot_format)
-    start = None if init is None else open_run(init).model
-    if start is not None and chosen.model and recipe is None:
-        raise ValueError(
-            f"`init` brings its own model, so {', '.join(chosen.model)} cannot be set."
-        )
+    start = None if init is None else _model_to_tune(Path(init), chosen.model, folder)
     observer = observer if observer and process_rank() == 0 else Observer()
     experiment = Experiment.open(chosen, folder, observer, like=start)
     model = start or experiment.build()
@@ -72,6 +70,24 @@ def run(
         device=device,
         plot_format=plot_format if plots else None,
     )
+
+
+def _model_to_tune(init: Path, options: Mapping[str, Any], out: Path | None) -> SAFDNO:
+    """Open the model, refusing `options` that it does not have."""
+    if out is not None and init.resolve().is_relative_to(out.resolve()):
+        raise FileExistsError(f"{out} holds the run that `init` starts from; choose another `out`.")
+    model, given = open_run(init).model, dict(options)
+    wanted = preset_options(given.pop("preset", "default")) | given
+    if "n_modes" in wanted:
+        wanted["n_modes"] = per_axis("n_modes", wanted["n_modes"], model.config.n_dims)
+    asked = model.config.replace(wanted)
+    for name in wanted:
+        if getattr(asked, name) != getattr(model.config, name):
+            raise ValueError(
+                f"`init` brings its own model, whose `{name}` is {getattr(model.config, name)!r} "
+                f"and not {wanted[name]!r}."
+            )
+    return model
 
 
 def check_start(out: Path | None, device: str, plot_format: str) -> None:

@@ -45,6 +45,11 @@ class Split(Settings):
 
     def __post_init__(self) -> None:
         files = self.files if isinstance(self.files, list | tuple) else [self.files]
+        if any(hasattr(each, "shape") or hasattr(each, "data_vars") for each in files):
+            raise ValueError(
+                "An experiment reads files. Save the data, or pass them to "
+                "nn.SAFDNO.for_dataset, nn.train and nn.evaluate."
+            )
         object.__setattr__(self, "files", [str(f) if isinstance(f, PathLike) else f for f in files])
         if self.samples is not None:
             parse_range(str(self.samples))

@@ -134,6 +134,10 @@ def train(
     """
     named = {k: v for k, v in (("loss", loss), ("optimizer", optimizer)) if isinstance(v, str)}
     own_loss = None if isinstance(loss, str) else loss
+    has_own_optimizer = optimizer is not None and "optimizer" not in named
+    for name in ("learning_rate", "weight_decay"):
+        if has_own_optimizer and name in settings:
+            raise ValueError(f"`{name}` is for the built-in optimizers; set it in your own.")
     folder = None if out is None else Path(out)
     config = (config or TrainingConfig()).replace(settings | named).with_budget()
     goes_on_from_format_1 = folder is not None and is_format_1(folder)
@@ -159,7 +163,7 @@ def train(
     record = _describe_run(model, training, validation, config)
     if own_loss is not None:
         record["training"]["loss"] = getattr(own_loss, "__qualname__", type(own_loss).__name__)
-    if optimizer is not None and "optimizer" not in named:
+    if has_own_optimizer:
         record["training"]["optimizer"] = describe_optimizer(updater)
     is_first = process_rank() == 0
     listeners = [on_epoch] if on_epoch is not None and is_first else []
@@ -205,10 +209,8 @@ def _split(
     check_has_targets(whole)
     training, validation = split_for_training(whole, config)
     if validation_data is not None:
-        training, validation = (
-            whole,
-            as_dataset(validation_data, model, like=whole).to(whole.device),
-        )
+        training = whole
+        validation = as_dataset(validation_data, model, like=whole).to(whole.device)
         check_has_targets(validation)
         validation.check_matches(whole.task)
         validation.domain.check_matches(whole.domain, validation.name, whole.name)

@@ -131,6 +131,8 @@ def given(*groups: Any) -> dict[str, Any]:
     if "periodic" in settings:
         settings["periodic"] = ",".join(settings["periodic"]) or "true"
     if "minutes" in settings:
+        if "seconds" in settings:
+            raise ValueError("Give `seconds` or `minutes`, not both.")
         settings["seconds"] = 60 * settings.pop("minutes")
     for assignment in settings.pop("model_option", ()):
         name, equals, value = assignment.partition("=")
