@@ -4,7 +4,10 @@ from collections.abc import Sequence
 
 import torch
 
+from nn.model.normalization import Normalization
+
 _LEAST_VARIATION = 0.25
+_MOST_WEIGHT = 1e3  # a variable that is slower still may hold nothing but rounding
 
 
 def relative_l2(
@@ -77,7 +80,7 @@ def variation_error(
     is_present: torch.Tensor | None = None,
     periodic: Sequence[bool] | None = None,
 ) -> torch.Tensor:
-    """Compute each sample's error, with every channel set against its own variation.
+    """Compute the errors ``(batch, channels)``, each channel set against its own variation.
 
     That is the target's distance from the channel's `mean`, so no unit or offset matters. A
     quarter of the channel's `spread` is added in quadrature, or a sample at rest would outweigh
@@ -93,9 +96,19 @@ def variation_error(
     fields = [each.flatten(0, 1)[:, None] for each in (error, variation)]  # a row for each channel
     size, scale = (_h1_norm(f, periodic, is_present) if periodic else _norm(f) for f in fields)
     count = fields[0][0].numel() if is_present is None else is_present.flatten(1).sum(dim=1)
-    return (
-        (size / (scale.square() + _LEAST_VARIATION**2 * count).sqrt()).view(len(target), -1).mean(1)
-    )
+    return (size / (scale.square() + _LEAST_VARIATION**2 * count).sqrt()).view(len(target), -1)
+
+
+def pace_weights(normalization: Normalization | None, spread: torch.Tensor) -> torch.Tensor:
+    """Weigh each channel by how much slower than the fastest it changes, if changes are predicted.
+
+    Against its spread, a slow variable's error is tiny before anything is learned, and so it would
+    never be.
+    """
+    if normalization is None or normalization.change_from is None or not normalization.is_fitted:
+        return torch.ones_like(spread)
+    paces = normalization.out_std.cpu() / spread
+    return (paces.max() / paces).clamp(max=_MOST_WEIGHT)
 
 
 def without_missing(

@@ -10,11 +10,17 @@ from torch.utils.checkpoint import checkpoint
 from nn.acceleration import full_precision
 from nn.data import Dataset
 from nn.model.normalization import scale_of
-from nn.training.applied import Applied, grid_option
+from nn.training.applied import Applied, grid_option, normalization_of
 from nn.training.augmentation import Augmentation
 from nn.training.config import LossName, TrainingConfig
 from nn.training.feedback import placement, predict_steps, with_step_axis
-from nn.training.losses import relative_h1, relative_l2, variation_error, without_missing
+from nn.training.losses import (
+    pace_weights,
+    relative_h1,
+    relative_l2,
+    variation_error,
+    without_missing,
+)
 
 Loss: TypeAlias = Callable[[torch.Tensor, torch.Tensor, torch.Tensor], torch.Tensor]
 """``loss(prediction, target, x)`` of one call, in physical units; missing points are zero."""
@@ -32,6 +38,7 @@ class Criterion(torch.nn.Module):
 
     mean: torch.Tensor
     spread: torch.Tensor
+    weights: torch.Tensor
 
     def __init__(self, loss: LossName | Loss, model: torch.nn.Module, dataset: Dataset) -> None:
         super().__init__()
@@ -44,6 +51,8 @@ class Criterion(torch.nn.Module):
         _, _, mean, std = dataset.statistics()
         self.register_buffer("mean", mean, persistent=False)
         self.register_buffer("spread", scale_of(mean, std), persistent=False)
+        weights = pace_weights(normalization_of(model), self.spread)
+        self.register_buffer("weights", weights, persistent=False)
 
     def forward(
         self, prediction: torch.Tensor, target: torch.Tensor, x: torch.Tensor
@@ -58,7 +67,8 @@ class Criterion(torch.nn.Module):
         is_present = ~target.isnan() if self.has_mask or not self.training else None
         periodic = self.periodic if self.loss in ("h1", "scaled-h1") and self.training else None
         if self.loss in ("scaled-l2", "scaled-h1"):
-            return variation_error(prediction, target, self.mean, self.spread, is_present, periodic)
+            each = variation_error(prediction, target, self.mean, self.spread, is_present, periodic)
+            return (each * self.weights.to(each.dtype)).mean(dim=1)
         if is_present is not None:
             prediction, target = without_missing(prediction, target)
         if callable(self.loss):
