@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import signal
+import threading
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -10,6 +12,25 @@ from pathlib import Path
 _PARTIAL = ".partial-"
 _LOCK = ".safdno-lock"
 _COMPLETE = ".safdno-complete"
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Hold Ctrl-C and a request to terminate back, until a few quick steps are all done."""
+    if threading.current_thread() is not threading.main_thread():  # no other is interrupted
+        yield
+        return
+    received: list[int] = []
+    # A handler that was not set from Python reads as None, and could not be put back.
+    numbers = [n for n in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(n) is not None]
+    handlers = {n: signal.signal(n, lambda number, _: received.append(number)) for n in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if received:
+            signal.raise_signal(received[0])
 
 
 @contextmanager
@@ -62,21 +83,26 @@ def locked_folder(folder: Path, *, shown: Path | None = None) -> Iterator[None]:
     _check_is_folder(folder)
     created = [path for path in (folder, *folder.parents) if not path.exists()]
     lock = filelock.FileLock(folder / _LOCK)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock.acquire(blocking=False)
-    except (filelock.Timeout, FileNotFoundError):  # the latter if the other has just cleared up
-        raise FileExistsError(f"Another process is working in {shown or folder}.") from None
-    try:
+
+    @uninterrupted()
+    def release() -> None:
+        with suppress(OSError):  # Windows removes it on release instead
+            (folder / _LOCK).unlink()
+        lock.release()
+        remove_if_empty(created)
+
+    with ExitStack() as stack:
+        with uninterrupted():
+            try:
+                folder.mkdir(parents=True, exist_ok=True)
+                lock.acquire(blocking=False)
+            except (filelock.Timeout, FileNotFoundError):  # the other may have just cleared up
+                raise FileExistsError(f"Another process is working in {shown or folder}.") from None
+            stack.callback(release)
         for leftover in folder.glob(f"{_PARTIAL}*"):
             if leftover.is_file():
                 leftover.unlink()
         yield
-    finally:
-        with suppress(OSError):  # Windows removes it on release instead
-            (folder / _LOCK).unlink()
-        lock.release()
-        _remove_if_empty(created)
 
 
 def content_of(folder: Path) -> list[Path]:
@@ -99,8 +125,9 @@ def publish(staging: Path, folder: Path) -> None:
     for file in files:
         _flush(file)
     check_free(folder / file.name for file in files)
-    (staging / _COMPLETE).touch()
-    finish_publishing(staging, folder)
+    with uninterrupted():
+        (staging / _COMPLETE).touch()
+        finish_publishing(staging, folder)
 
 
 def finish_publishing(staging: Path, folder: Path) -> bool:
@@ -120,7 +147,7 @@ def _staged(folder: Path, name: str, *, shown: Path) -> Iterator[Path]:
     _check_is_folder(folder)
     staging = folder / f"{_PARTIAL}{name}"
     with ExitStack() as stack:
-        stack.callback(_remove_if_empty, [staging])  # also if a killed process made it
+        stack.callback(remove_if_empty, [staging])  # also if a killed process made it
         stack.enter_context(locked_folder(staging, shown=shown))
         finish_publishing(staging, folder)
         _clear(staging)
@@ -133,14 +160,16 @@ def _staged(folder: Path, name: str, *, shown: Path) -> Iterator[Path]:
 def _clear(staging: Path) -> None:
     if (staging / _COMPLETE).exists():  # a finished result, which the next claim moves
         return
-    for path in content_of(staging):
+    for path in staging.iterdir():
         if path.is_dir():
             shutil.rmtree(path)
-        else:
+        elif path.name != _LOCK:
             path.unlink()
 
 
-def _remove_if_empty(folders: Iterable[Path]) -> None:
+@uninterrupted()
+def remove_if_empty(folders: Iterable[Path]) -> None:
+    """Remove each folder in turn, as long as it is empty."""
     with suppress(OSError):
         for folder in folders:
             folder.rmdir()

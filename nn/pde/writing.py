@@ -31,6 +31,8 @@ from safdno_io.outputs import (
     finish_publishing,
     locked_folder,
     publish,
+    remove_if_empty,
+    uninterrupted,
 )
 
 VERSION = 1  # of the generators: raise it when a seed stops giving the same samples
@@ -66,7 +68,9 @@ def write(
     targets = [path.with_name(name) for name in names]
     folder = path.with_name(path.name + ".partial")
     finished = folder / "finished"
-    with locked_folder(folder, shown=path):
+    with contextlib.ExitStack() as stack:
+        stack.callback(remove_if_empty, [folder])  # also if an earlier run made it
+        stack.enter_context(locked_folder(folder, shown=path))
         was_published = finish_publishing(finished, path.parent)
         if was_published or (finished.exists() and all(map(Path.exists, targets))):
             _clear(folder)  # a run was killed while it tidied up
@@ -83,10 +87,9 @@ def write(
             partial.samples.replace(finished / path.name)
         else:
             formats.convert(partial.samples, finished / path.name)
-        publish(finished, path.parent)
-        _clear(folder)
-    with contextlib.suppress(OSError):  # it is gone already, unless an earlier run made it
-        folder.rmdir()
+        with uninterrupted():
+            publish(finished, path.parent)
+            _clear(folder)
     return targets
 
 

@@ -32,7 +32,7 @@ def claim_folder(
 
     `notes` are recorded beside the settings, but may differ when the run goes on.
     """
-    check_folder(folder, {})
+    check_folder(folder, settings)  # first, or the lock could keep the folder's own run out
     with locked_folder(folder):
         if content_of(folder) == [folder / CONFIG_FILE]:  # killed before it saved anything
             (folder / CONFIG_FILE).unlink()

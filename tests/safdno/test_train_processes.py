@@ -1,6 +1,5 @@
 """`safdno train` in processes that are killed, or that share the work."""
 
-import multiprocessing
 import os
 import random
 import signal
@@ -14,6 +13,7 @@ import torch
 
 from safdno.cli import main
 from support import distributed_gradients
+from support.processes import forking
 from support.small_problems import TINY, read_json, save_pairs, saved_tensors, succeed
 
 pytestmark = pytest.mark.skipif(
@@ -35,11 +35,8 @@ def folder(tmp_path):
 
 
 def test_a_run_killed_ten_times_ends_as_an_unbroken_one(folder):
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["safdno.commands.train", "torch._dynamo"])
-
     def start(run):
-        process = context.Process(target=main, args=(command(folder, run, "--epochs", 30),))
+        process = forking().Process(target=main, args=(command(folder, run, "--epochs", 30),))
         process.start()
         return process
 
