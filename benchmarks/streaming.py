@@ -52,6 +52,25 @@ def write_trajectories(path, gigabytes, samples_last):
     drop_from_cache(path)
 
 
+def write_netcdf(path, gigabytes):
+    """Write a NetCDF-4 file with coordinates, an island and a field in kelvin."""
+    import h5netcdf
+
+    n_runs = round(gigabytes * 1e9 / (4 * len(FIELDS) * N_FRAMES * np.prod(GRID)))
+    sizes = {"run": n_runs, "time": N_FRAMES, "lat": GRID[0], "lon": GRID[1]}
+    slab = np.random.default_rng(0).random((N_FRAMES, *GRID), np.float32)
+    slab[:, 40:60, 50:80] = np.nan
+    with h5netcdf.File(path, "w") as file:
+        file.dimensions = sizes
+        for name, size in sizes.items():
+            file.create_variable(name, (name,), data=0.25 * np.arange(size))
+        for name, offset in zip(FIELDS, (285, 0, 0, 0), strict=True):
+            variable = file.create_variable(name, tuple(sizes), "f4", fillvalue=np.float32("nan"))
+            for run in range(n_runs):
+                variable[run] = slab + np.float32(offset + run / n_runs)
+    drop_from_cache(path)
+
+
 def train_from(path, axes, n_steps, device):
     import torch
 
@@ -62,10 +81,10 @@ def train_from(path, axes, n_steps, device):
     dataset = open_dataset(path, targets=FIELDS, axes=axes, frames_in=5, frames_out=1)
     opening, opened_peak = time.perf_counter() - start, peak_gigabytes()
     drop_from_cache(path)
-    waits, moments, batches = [], [], Dataset.batches
+    waits, moments, load = [], [], Dataset.load
 
     def timed_batches(self, indices):
-        source = batches(self, indices)
+        source = load(self, indices)
         while True:
             asked = time.perf_counter()
             batch = next(source, None)
@@ -79,10 +98,10 @@ def train_from(path, axes, n_steps, device):
         if done > n_steps:
             raise KeyboardInterrupt
 
-    model = SAFDNO((24, 24), dataset.task.in_channels, dataset.task.out_channels)
+    model = SAFDNO.for_dataset(dataset)
     # Keeping the data on a GPU that has room for them would leave nothing to measure.
     with (
-        mock.patch.object(Dataset, "batches", timed_batches),
+        mock.patch.object(Dataset, "load", timed_batches),
         mock.patch("nn.data.dataset._DEVICE_SHARE", 0),
         contextlib.suppress(KeyboardInterrupt),
     ):
@@ -98,13 +117,20 @@ def train_from(path, axes, n_steps, device):
 
 def streaming_table(folder, options):
     rows = []
-    for label, axes in (("first", "sample,time,x,y"), ("last, as in MATLAB", "y,x,time,sample")):
-        path = folder / "large.h5"
-        write_trajectories(path, options.gigabytes, samples_last=axes.endswith("sample"))
+    for label, axes in (
+        ("HDF5, samples first", "sample,time,x,y"),
+        ("HDF5, samples last, as in MATLAB", "y,x,time,sample"),
+        ("NetCDF with land", None),
+    ):
+        path = folder / "large"
+        if axes is None:
+            write_netcdf(path, options.gigabytes)
+        else:
+            write_trajectories(path, options.gigabytes, samples_last=axes.endswith("sample"))
         figures = in_new_process(train_from, path, axes, options.steps, options.device)
-        rows.append([f"{path.stat().st_size / 1e9:.1f} GB, samples {label}", *figures])
+        rows.append([f"{path.stat().st_size / 1e9:.1f} GB, {label}", *figures])
         path.unlink()
-    header = ["HDF5 file", "open and check (s)", "peak by then (GB)", "step (ms)", "wait (ms)"]
+    header = ["file", "open and check (s)", "peak by then (GB)", "step (ms)", "wait (ms)"]
     return markdown_table([*header, "wait / step", "peak in all (GB)"], rows)
 
 

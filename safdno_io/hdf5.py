@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -30,11 +29,15 @@ class Hdf5Array(StoredArray):
 
     key: str
     is_reversed: bool  # MATLAB stores its axes last to first
+    _written: dict[str, np.ndarray | None] = field(default_factory=dict)  # once it is known
 
     def _read_stored(self, indices: Iterable[Index]) -> Iterator[np.ndarray]:
-        written = self._written_chunks
         with h5py.File(self.source, "r") as file:
             dataset = file[self.key]
+            if self.key not in self._written:
+                _check_readable(dataset, Path(self.source).parent)
+                self._written[self.key] = _written_chunks(dataset)
+            written = self._written[self.key]
             for index in indices:
                 stored_index = index[::-1] if self.is_reversed else index
                 values = _read_slice(dataset, stored_index)
@@ -46,26 +49,23 @@ class Hdf5Array(StoredArray):
                     values = np.where(written[np.ix_(*chunks)], values, np.nan)
                 yield values.T if self.is_reversed else values
 
-    @cached_property
-    def _written_chunks(self) -> np.ndarray | None:
-        """Which chunks exist, or None if all do."""
-        with h5py.File(self.source, "r") as file:
-            dataset = file[self.key]
-            _check_readable(dataset, Path(self.source).parent)
-            if dataset.chunks is None:
-                return None
-            counts = [-(-n // step) for n, step in zip(dataset.shape, dataset.chunks, strict=True)]
-            if math.prod(counts) > MAX_CHUNKS:
-                raise UnsupportedFileError(
-                    f"{self.key!r} has more chunks than the limit of {MAX_CHUNKS:,}."
-                )
-            if dataset.id.get_num_chunks() >= math.prod(counts):
-                return None
-            corners: list[tuple[int, ...]] = []
-            dataset.id.chunk_iter(lambda chunk: corners.append(chunk.chunk_offset))
-            written = np.zeros(counts, bool)
-            written[tuple((np.array(corners) // dataset.chunks).T)] = True
-            return written
+
+def _written_chunks(dataset: h5py.Dataset) -> np.ndarray | None:
+    """Mark the chunks that exist, or give None if all do."""
+    if dataset.chunks is None:
+        return None
+    counts = [-(-n // step) for n, step in zip(dataset.shape, dataset.chunks, strict=True)]
+    if math.prod(counts) > MAX_CHUNKS:
+        raise UnsupportedFileError(
+            f"{dataset.name!r} has more chunks than the limit of {MAX_CHUNKS:,}."
+        )
+    if dataset.id.get_num_chunks() >= math.prod(counts):
+        return None
+    corners: list[tuple[int, ...]] = []
+    dataset.id.chunk_iter(lambda chunk: corners.append(chunk.chunk_offset))
+    written = np.zeros(counts, bool)
+    written[tuple((np.array(corners) // dataset.chunks).T)] = True
+    return written
 
 
 def _read_slice(dataset: h5py.Dataset, index: Index) -> np.ndarray:

@@ -57,8 +57,6 @@ def coordinates_of(
     container: Container, array: StoredArray, roles: Sequence[str], keys: Mapping[str, str]
 ) -> "dict[str, xr.Variable]":
     """Give the coordinate of each axis that has one; a layout's `keys` name some."""
-    import xarray as xr  # slow to import
-
     found = {}
     vectors = {} if array.dims else named_vectors(container)
     vectors |= {role: container[key] for role, key in keys.items() if container.find(key)}
@@ -68,12 +66,9 @@ def coordinates_of(
         # PDEBench's files list one time more than they have frames.
         lengths = (size, size + 1) if role == "time" else (size,)
         if vector is not None and role not in ("channel", "point") and vector.size in lengths:
-            found[role] = xr.Variable(dim, _values(vector).ravel()[:size], labels_of(vector))
-            found[role].encoding["source"] = vector
+            found[role] = _coordinate(dim, vector, size)
     if "time" not in roles and (name := scalar_time(container, array)):
-        found["time"] = xr.Variable(
-            name, _values(container[name]).ravel(), labels_of(container[name])
-        )
+        found["time"] = _coordinate(name, container[name], 1)
     return found
 
 
@@ -96,6 +91,12 @@ def is_monotonic(values: np.ndarray) -> bool:
     """Tell whether the values only rise, or only fall."""
     steps = np.diff(values)
     return bool((steps > 0).all() or (steps < 0).all())
+
+
+def _coordinate(dim: str, vector: StoredArray, size: int) -> "xr.Variable":
+    import xarray as xr  # slow to import, and plain arrays never need it
+
+    return xr.Variable(dim, _values(vector).ravel()[:size], labels_of(vector), {"source": vector})
 
 
 def _listed(container: Container, array: StoredArray) -> list[str]:

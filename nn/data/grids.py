@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from nn.data.selection import Selection
 from nn.data.units import are_same_units
 
 IGNORE_ADVICE = "or pass `coordinates=False` if the difference does not matter"
-MAX_STRETCHED_POINTS = 2**14
+MAX_STRETCHED_POINTS = 2**16
 
 _SLACK = 0.02  # of a step; coordinates are often stored in float32, or with few digits
 
@@ -47,7 +48,7 @@ class GridAxis:
         """Whether the coordinate falls from the first point to the last."""
         return self.values is not None and bool(self.line[-1] < self.line[0])
 
-    @property
+    @cached_property
     def is_stretched(self) -> bool:
         """Whether the points are unevenly spaced."""
         if self.values is None:
@@ -112,7 +113,7 @@ class GridAxis:
                 f"The coordinate {self.name!r} is in {units[0]!r} in {name}, but in {units[1]!r} "
                 f"in {other_name}. Convert it, {IGNORE_ADVICE}."
             )
-        ends = [axis.extent("nodes") for axis in (self, other)]
+        ends = [axis._rising[[0, -1]] for axis in (self, other)]
         # Whatever the conventions and strides, an end of the domain is within a step of each.
         cells = [abs(np.diff(axis._rising)[[0, -1]]) for axis in (self, other)]
         reach = _SLACK * cells[1] if self.size == other.size else (1 + _SLACK) * np.maximum(*cells)
@@ -133,6 +134,8 @@ class GridAxis:
         """Tell whether each point is within `slack` steps of that of the `other` axis."""
         if self.size != other.size or self.values is None or other.values is None:
             return self.size == other.size
+        if np.array_equal(self.values, other.values):  # the usual case, and far quicker
+            return True
         steps = np.gradient(other._rising)
         return bool((abs(self._rising - other._rising) <= slack * steps).all())
 
@@ -152,7 +155,7 @@ class GridAxis:
 
     def to_dict(self) -> dict[str, Any]:
         """Give the fields, ready for JSON."""
-        return vars(self) | {"values": None if self.values is None else self.values.tolist()}
+        return asdict(self) | {"values": None if self.values is None else self.values.tolist()}
 
     @classmethod
     def from_dict(cls, table: Mapping[str, Any]) -> Self:
@@ -167,13 +170,14 @@ class GridAxis:
             return are_same_units(units, "degrees")
         return units.startswith("degree") and units.endswith(("east", "_e"))
 
-    @property
+    @cached_property
     def line(self) -> np.ndarray:
         """The coordinates, with no jump where a longitude passes the date line."""
         values = np.arange(self.size, dtype=float) if self.values is None else self.values
-        return np.unwrap(values, period=360) if self._is_longitude else values
+        jumps = self._is_longitude and (abs(np.diff(values)) > 180).any()
+        return np.unwrap(values, period=360) if jumps else values
 
-    @property
+    @cached_property
     def _rising(self) -> np.ndarray:
         return np.sort(self.line)
 

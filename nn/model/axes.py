@@ -14,12 +14,14 @@ from nn.data.description import Convention
 from nn.data.grids import MAX_STRETCHED_POINTS, even_positions
 from nn.model.config import ModelConfig
 from operators import GridTransform
-from operators.reading import fourier_interpolation
+from operators.reading import fourier_interpolation, read_along
 
 Positions = tuple[float, ...] | None
 """The rising positions in [0, 1] of an axis's samples; None if they are the convention's."""
 
 _SLACK = 0.02  # of a step
+_MOST_DENSE_POINTS = 1024  # on an uneven axis; past it, a matrix costs more than two FFTs
+_OVERSAMPLING = _ORDER = 8  # together exact to 1e-6, even at the highest frequency
 
 
 @dataclass(frozen=True)
@@ -105,9 +107,8 @@ class Axis:
         values = np.array(torch.as_tensor(coordinates, dtype=torch.float64).tolist())
         if values.ndim != 1 or not (np.diff(values) > 0).all() or abs(values - 0.5).max() > 1:
             raise ValueError("`coordinates` must hold, for each axis, rising values from 0 to 1.")
-        is_even = abs(values - even_positions(len(values), self.convention)).max() <= _SLACK / len(
-            values
-        )
+        shifts = values - even_positions(len(values), self.convention)
+        is_even = abs(shifts).max() <= _SLACK / len(values)
         if not is_even and len(values) > MAX_STRETCHED_POINTS:
             raise ValueError(
                 f"An uneven axis has {len(values):,} points, past the limit of "
@@ -159,7 +160,7 @@ def build_transform(
     for index, axis in enumerate(axes):
         if axis.positions is not None:
             with full_precision(like):
-                transform = transform.moved(index, _interpolation(axis, like.dtype, like.device))
+                transform = _moved(transform, index, axis)
     if not all(axis.is_whole_circle for axis in axes):
         transform = transform.restrict([axis.cell_widths(like) for axis in axes])
     # Under autocast, each layer would otherwise make its own copy.
@@ -177,12 +178,29 @@ def constant(values: tuple[float, ...], dtype: torch.dtype, device: torch.device
         return torch.tensor(values, dtype=dtype, device=device)
 
 
+def _moved(transform: GridTransform, index: int, axis: Axis) -> GridTransform:
+    """Evaluate the basis of one axis at its uneven positions."""
+    analysis, synthesis = list(transform.analysis), list(transform.synthesis)
+    like = analysis[index]
+    if axis.n_points <= _MOST_DENSE_POINTS:
+        return transform.moved(index, _interpolation(axis, like.dtype, like.device))
+    positions = constant(axis.positions, torch.float64, like.device)
+    steps = _OVERSAMPLING * (positions * axis.n_steps - axis.offset)
+
+    def at_positions(rows: torch.Tensor) -> torch.Tensor:
+        spectrum = torch.fft.rfft(rows, norm="forward")
+        if axis.period % 2 == 0:  # the highest frequency counts half on each side
+            spectrum = torch.cat([spectrum[..., :-1], spectrum[..., -1:] / 2], dim=-1)
+        fine = torch.fft.irfft(spectrum, _OVERSAMPLING * axis.period, norm="forward")
+        return read_along(fine.mT.contiguous(), steps, 1, periodic=True, order=_ORDER).mT
+
+    analysis[index] = at_positions(analysis[index])
+    synthesis[index] = at_positions(synthesis[index].mT).mT
+    return GridTransform(tuple(analysis), tuple(synthesis), transform.n_modes)
+
+
 @functools.lru_cache(maxsize=6)
 def _interpolation(axis: Axis, dtype: torch.dtype, device: torch.device) -> torch.Tensor:
     with torch.inference_mode(False):
         steps = np.array(axis.positions) * axis.n_steps - axis.offset
-        pieces = np.array_split(steps, 1 + len(steps) // 512)  # the temporaries are float64
-        columns = [
-            torch.tensor(fourier_interpolation(axis.period, each)).to(dtype) for each in pieces
-        ]
-        return torch.cat(columns, dim=1).to(device)
+        return torch.tensor(fourier_interpolation(axis.period, steps)).to(device, dtype)

@@ -3,10 +3,13 @@
 A sample's steps depend on that sample alone, so its trajectory is the same in any batch.
 """
 
+import warnings
 from collections.abc import Callable, Iterator
 from functools import cache
 
 import torch
+
+from nn.acceleration import is_compiler_failure
 
 # (state, time left in this frame, **options) -> (next state, step taken). Times have the state's
 # number of axes. With no time left, the state must come back unchanged.
@@ -51,17 +54,25 @@ def advance(step: Step, state: torch.Tensor, duration: float) -> torch.Tensor:
 @cache
 def compiled(step: Step) -> Step:
     """Fuse a step's many small operations, compiling once for every batch size."""
-    fused = torch.compile(step, dynamic=False)
+    fused: Step = torch.compile(step, dynamic=False)
 
     def run(
         state: torch.Tensor, time_left: torch.Tensor, **options: float
     ) -> tuple[torch.Tensor, torch.Tensor]:
+        nonlocal fused
         if len(state) == 1:  # torch would compile this size anew
             state, taken = run(torch.cat([state] * 2), torch.cat([time_left] * 2), **options)
             return state[:1], taken[:1]
         torch._dynamo.maybe_mark_dynamic(state, 0)
         torch._dynamo.maybe_mark_dynamic(time_left, 0)
-        return fused(state, time_left, **options)
+        try:
+            return fused(state, time_left, **options)
+        except RuntimeError as error:
+            if not is_compiler_failure(error):
+                raise
+        warnings.warn("Compiling failed, so the solver goes on without it.", stacklevel=2)
+        fused = step
+        return step(state, time_left, **options)
 
     return run
 
