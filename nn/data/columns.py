@@ -15,7 +15,14 @@ from nn.data.simulations import Simulation, Track, Use
 
 # What a data set knows of each sample. Its times are `times[first_time:end_time]`.
 SAMPLE = np.dtype(
-    [("number", int), ("label", float), ("n_frames", int), ("first_time", int), ("end_time", int)]
+    [
+        ("number", int),
+        ("label", float),
+        ("first_frame", int),
+        ("n_frames", int),
+        ("first_time", int),
+        ("end_time", int),
+    ]
 )
 
 

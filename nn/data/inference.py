@@ -48,9 +48,8 @@ class Inference:
         if not inputs and not (description.targets and is_trajectory):
             taken = {part.find(target.name) for target in targets}
             inputs = self._labelled([x for x in layout.inputs if part.find(x) not in taken])
-        arrays = [name for name, array in part.arrays.items() if array.size > 1]
-        if inputs_only and not (inputs or targets) and len(arrays) == 1:
-            inputs = self._labelled(arrays)
+        if inputs_only and not (inputs or targets) and len(part.fields()) == 1:
+            inputs = self._labelled(part.fields())
         if not inputs and not is_trajectory and targets:
             targets = [self._as_trajectory(target) for target in targets]
         elif not (inputs or is_trajectory) or not (targets or inputs_only):

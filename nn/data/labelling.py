@@ -90,6 +90,8 @@ def labelled(arrays: Mapping[str, np.ndarray], dataset: Dataset) -> "xr.Dataset"
     space = sorted(set(next(iter(outputs.values())).roles) & {*GRID_ROLES, "point"})
     dims = {role: axis.name for role, axis in zip(space, axes, strict=True)}
     dims |= {"sample": domain.sample_name or "sample", "time": domain.time.name}
+    # A variable named as a dimension is, such as y, would be taken for its coordinate.
+    dims = {role: f"{dim}_axis" if dim in arrays else dim for role, dim in dims.items()}
     result = xr.Dataset()
     for name, values in arrays.items():
         variable = name if name in outputs else name.removesuffix(SPREAD)
@@ -103,7 +105,9 @@ def labelled(arrays: Mapping[str, np.ndarray], dataset: Dataset) -> "xr.Dataset"
             attributes["long_name"] = f"standard deviation of {variable} over the models"
         result[name] = xr.Variable(own, values, attributes)
     coordinates = {
-        a.name: xr.Variable(a.name, a.values, a.attributes) for a in axes if a.values is not None
+        dims[role]: xr.Variable(dims[role], axis.values, axis.attributes)
+        for role, axis in zip(space, axes, strict=True)
+        if axis.values is not None
     }
     stored_order = result[next(iter(arrays))].dims
     for name, each in domain.mesh.items():

@@ -151,7 +151,8 @@ def _check_same_samples(simulation: Simulation) -> None:
     simulation.length("sample")
     labelled = [track.first for track in simulation.tracks if "sample" in track.first.coordinates]
     for first, other in itertools.pairwise(labelled):
-        if not np.allclose(*(each.coordinates["sample"] for each in (first, other)), atol=0):
+        ours, theirs = (each.coordinates["sample"].values for each in (first, other))
+        if not np.allclose(ours, theirs, rtol=1e-7, atol=0):
             raise ValueError(
                 f"{simulation.name}: {other.name!r} has other values of "
                 f"{other.dim_of('sample')!r} than {first.name!r}, or another order. Sort both by "

@@ -40,7 +40,7 @@ def open_dataset(
 
     Parameters
     ----------
-    source : path, xarray object, or a list of either
+    source : path, xarray object, a list of either, or one array
         Files, Zarr stores, folders or patterns. The samples of several are joined.
     description : DataDescription, optional
         How to read them; `fields` change single entries, as in ``stride=2``.

@@ -151,13 +151,8 @@ def _obstacles(dataset: Dataset) -> tuple[Obstacle, ...]:
     lowest_present = -highest_missing
     for x, y, *_ in survey(dataset):
         assert y is not None
-        signed = (
-            torch.cat([x, -x, -x.isnan().to(x.dtype)], dim=1)
-            .double()
-            .cpu()
-            .transpose(0, 1)
-            .flatten(1)
-        )
+        markers = torch.cat([x, -x, -x.isnan().to(x.dtype)], dim=1)  # in the order of `_SIGNS`
+        signed = markers.double().cpu().transpose(0, 1).flatten(1)
         first = y if dataset.task.kind == "field" else y[:, 0]
         for output, is_missing in enumerate(first.isnan().cpu().transpose(0, 1).flatten(1)):
             missing = signed.where(is_missing, -math.inf).amax(dim=1)

@@ -32,10 +32,12 @@ def fitted_to(
     n_inputs = len(description.inputs)
     n_read = n_inputs if inputs_only and task.kind != "trajectory" else len(variables)
     names = [_counterpart(part, variable.name, subset) for variable in variables]
-    if not any(map(part.find, names)):
-        layout = recognize(part)
-        if len(part.arrays) == n_read == 1:
-            names[0] = next(iter(part.arrays))
+    found = [key for key in map(part.find, names) if key]
+    # Training arrays that were called x and y are not the coordinates of those names.
+    if all(part.arrays[key].dims == (key,) for key in found):
+        layout, fields = recognize(part), part.fields() or list(part.arrays)
+        if len(fields) == n_read == 1:
+            names[0] = fields[0]
         elif (len(layout.inputs), len(layout.targets)) == (n_inputs, len(variables) - n_inputs):
             names = [*layout.inputs, *layout.targets]
     texts = []

@@ -10,7 +10,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from nn.data.torch_files import read_torch
+import numpy as np
+import torch
+
+from nn.data.torch_files import read_torch, wrap_array
 from safdno_io.arrays import StoredArray
 from safdno_io.containers import Container, open_container
 from safdno_io.numpy_files import UNNAMED
@@ -34,6 +37,10 @@ class Part(Container):
         is_stem = list(self.arrays) == [UNNAMED] and name == Path(self.name).stem
         return UNNAMED if is_stem else super().find(name)
 
+    def fields(self) -> list[str]:
+        """Name the arrays that are neither a single number nor the coordinate of a dimension."""
+        return [key for key, each in self.arrays.items() if each.size > 1 and each.dims != (key,)]
+
     def home_of(self, name: str) -> Container:
         """Give the file that holds an array, and so its coordinates."""
         return self.homes.get(self.find(name) or name, self)
@@ -47,6 +54,8 @@ def is_xarray(value: Any) -> bool:
 
 def open_source(source: Any) -> tuple[str, list[Part]]:
     """Give a name for the source and its parts, in a fixed order."""
+    if isinstance(source, np.ndarray | torch.Tensor):
+        return "the array", [Part("the array", {UNNAMED: wrap_array(source, "the array")})]
     is_single = isinstance(source, str | os.PathLike) or is_xarray(source)
     entries = [source] if is_single else list(source)
     if not entries:

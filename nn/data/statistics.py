@@ -7,8 +7,8 @@ import torch
 
 from nn.data.columns import Column
 
-_FAR = 20  # times the size that nine samples in ten stay under
-_FEWEST_SAMPLES = 5  # among which one can stand out
+_FAR, _TOO_FAR = 20, 100  # times the size that nine samples in ten stay under
+FEWEST_SAMPLES = 3  # among which one can stand out
 
 
 class Statistics(NamedTuple):
@@ -18,6 +18,22 @@ class Statistics(NamedTuple):
     input_std: torch.Tensor
     output_mean: torch.Tensor
     output_std: torch.Tensor
+
+
+class Outlier(NamedTuple):
+    """A sample that is `factor` times as large as is usual, in the `place` that is named."""
+
+    place: str
+    factor: float
+
+    @property
+    def is_left_out(self) -> bool:
+        """Whether it is too far out to be trained on: its gradients would drown all others."""
+        return self.factor > _TOO_FAR
+
+    def __str__(self) -> str:
+        effect = "is left out of the training" if self.is_left_out else "does not set the scales"
+        return f"{self.place} is {self.factor:.3g} times as large as is usual, so it {effect}."
 
 
 def moments(column: Column, rows: np.ndarray) -> np.ndarray:
@@ -35,7 +51,7 @@ def far_samples(column: Column, samples: np.ndarray, rows: np.ndarray) -> dict[i
     `samples` gives the sample of each of the `rows`, in rising order.
     """
     starts = np.flatnonzero(np.diff(samples, prepend=-1))
-    if len(starts) < _FEWEST_SAMPLES:
+    if len(starts) < FEWEST_SAMPLES:
         return {}
     means = column.rows.means[rows]
     squares = column.rows.variances[rows] + (means - np.median(means, axis=0)) ** 2

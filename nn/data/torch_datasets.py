@@ -41,7 +41,7 @@ def as_dataset(
     if isinstance(data, torch.utils.data.Dataset):
         return _from_torch(data, getattr(config, "n_dims", None))
     if isinstance(data, tuple | list) and len(data) == 2:
-        return from_arrays(*data, axes=_axes_for_model(data, config))
+        return from_arrays(data[0], data[1], axes=_axes_for_model(data, config))
     raise ValueError(
         f"Got data of type {type(data).__name__}; pass a pair (inputs, targets) of arrays, a torch "
         "Dataset of such pairs, or a data set from nn.data.open_dataset or nn.data.from_arrays."
@@ -53,7 +53,7 @@ def _axes_for_model(pair: Sequence[Any], config: Any) -> str | None:
     if not hasattr(config, "n_dims") or any(map(is_xarray, pair)):
         return None
     for values, n_channels in zip(pair, (config.in_channels, config.out_channels), strict=True):
-        shape = getattr(values, "shape", ())
+        shape: Sequence[int] = getattr(values, "shape", ())
         if len(shape) != config.n_dims + 2 or shape[1] != n_channels:
             return None
     return ",".join(["sample", "channel", *GRID_ROLES[: config.n_dims]])

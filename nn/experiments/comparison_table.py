@@ -95,39 +95,35 @@ class Comparison:
 
     def write(self, folder: str | os.PathLike[str]) -> None:
         """Write ``comparison.json``, ``comparison.csv`` and ``comparison.tex``."""
-        summaries = self.to_dict()
-        write_json(Path(folder, "comparison.json"), summaries)
+        write_json(Path(folder, "comparison.json"), self.to_dict())
         with atomic_write(Path(folder, "comparison.tex")) as path:
             path.write_text(self.to_latex(), encoding="utf-8")
-        sizes = ["parameters", "learning_rate", "training_seconds", "testing_seconds"]
-        header = [
-            "model",
-            "test_set",
-            "relative_l2",
-            "relative_l2_std",
-            "scaled",
-            "scaled_std",
-            "trivial",
-            "seeds",
-        ]
+        rows = self._csv_rows()
         with (
             atomic_write(Path(folder, "comparison.csv")) as path,
             path.open("w", newline="", encoding="utf-8-sig") as file,
         ):
-            writer = csv.writer(file)
-            writer.writerow([*header, *sizes])
-            for name, each in summaries.items():
-                for test, trivial in each["trivial"].items():
-                    errors = [
-                        each[kind][test][key]
-                        for kind in ("test", "scaled")
-                        for key in ("mean", "std")
-                    ]
-                    labels = map(spreadsheet_text, (name, test))
-                    n_seeds = len(each["test"][test]["by_seed"])
-                    writer.writerow(
-                        [*labels, *errors, trivial, n_seeds, *(each[key] for key in sizes)]
-                    )
+            writer = csv.DictWriter(file, rows[0])
+            writer.writeheader()
+            writer.writerows(rows)
+
+    def _csv_rows(self) -> list[dict[str, Any]]:
+        costs = ("parameters", "learning_rate", "training_seconds", "testing_seconds")
+        return [
+            {
+                "model": spreadsheet_text(name),
+                "test_set": spreadsheet_text(test),
+                "relative_l2": each["test"][test]["mean"],
+                "relative_l2_std": each["test"][test]["std"],
+                "scaled": each["scaled"][test]["mean"],
+                "scaled_std": each["scaled"][test]["std"],
+                "trivial": each["trivial"][test],
+                "seeds": len(each["test"][test]["by_seed"]),
+                **{key: each[key] for key in costs},
+            }
+            for name, each in self.to_dict().items()
+            for test in each["test"]
+        ]
 
     def draw(self, out: str | os.PathLike[str], *, plot_format: PlotFormat = "png") -> list[Path]:
         """Save the first seed's loss curves, errors and predictions, on the first test set."""

@@ -42,7 +42,7 @@ def predict(
     ----------
     run : path, Run or model, or a list of them
         Of several, each variable ``u`` is their mean, and ``u_spread`` their standard deviation.
-    data : xarray object, path or Dataset
+    data : xarray object, path, array or Dataset
         The inputs; no targets are needed.
     device : str
         For the runs that are given as paths.
@@ -158,6 +158,7 @@ def _mean_and_spread(
     """Yield each batch's mean prediction and, of several models, their spread, by name's ending."""
     for pairs in zip(*(predict_batches(model, dataset) for model in models), strict=True):
         members = torch.stack([prediction.cpu() for prediction, _ in pairs])
-        yield (
-            {"": members[0]} if len(members) == 1 else {"": members.mean(0), SPREAD: members.std(0)}
-        )
+        if len(members) == 1:
+            yield {"": members[0]}
+        else:
+            yield {"": members.mean(0), SPREAD: members.std(0)}

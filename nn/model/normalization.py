@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from nn.data.dataset import LARGEST_FLOAT32_OFFSET
+from nn.data.samples import LARGEST_FLOAT32_OFFSET
 
 
 class Normalization(torch.nn.Module):

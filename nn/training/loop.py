@@ -30,7 +30,7 @@ from nn.training.run_folder import claim_folder, is_format_1
 from nn.training.start import Start, prepare
 from nn.training.state import Epoch, TrainingState, best_epoch
 from nn.training.tensorboard import tensorboard_log
-from nn.training.validation import split_for_training, validation_error
+from nn.training.validation import split_for_training, validation_error, without_far_outliers
 
 _TOO_LARGE = (
     "A training step does not fit in memory. Raise `accumulation` or, for a rollout, pass "
@@ -150,7 +150,9 @@ def train(
         raise ValueError("`tensorboard` needs `out`, the folder to write in.")
     whole = as_dataset(data, model).to(place)
     training, validation = _split(model, whole, validation_data, config)
-    if goes_on_from_format_1 and validation_data is None and whole.n_samples == 1:
+    if not goes_on_from_format_1:
+        training = without_far_outliers(training)
+    elif validation_data is None and whole.n_samples == 1:
         training, validation = whole, None  # a lone trajectory was not split then
     items = training.single_times() if training.task.kind == "query" else training
     start = on_first_process(functools.partial(Start.of, model.to(place), training))

@@ -1,7 +1,6 @@
 """The weights that a run begins with: whether they are trained, and a new model's scales."""
 
 import dataclasses
-import warnings
 import weakref
 from pathlib import Path
 
@@ -63,8 +62,6 @@ class Start:
 
 def prepare(model: torch.nn.Module, training: Dataset, start: Start, folder: Path | None) -> bool:
     """Leave a record of the data on the model, and fit its scales if it is new; say if it was."""
-    for sentence in training.outliers.values():
-        warnings.warn(sentence, stacklevel=4)
     _last_folders[model] = folder and folder.resolve()
     before, record = record_of(model), DataRecord.of(training)
     if before is not None and before.is_trained:

@@ -1,10 +1,13 @@
 """Holding samples out, and the error on them that chooses the best epoch."""
 
 import math
+import warnings
 
+import numpy as np
 import torch
 
 from nn.data import Dataset
+from nn.data.statistics import FEWEST_SAMPLES
 from nn.training.applied import Applied
 from nn.training.config import TrainingConfig
 from nn.training.feedback import evaluation_mode, with_step_axis
@@ -32,6 +35,20 @@ def split_for_training(data: Dataset, config: TrainingConfig) -> tuple[Dataset, 
         data.stretches([0], n_frames - n_held, n_held),
     )
     return (start, end) if len(start) and len(end) else (data, None)
+
+
+def without_far_outliers(data: Dataset) -> Dataset:
+    """Name the samples that are far outside the rest, and leave out the farthest.
+
+    Of one or two trajectories, the windows are compared instead.
+    """
+    if data.task.kind == "trajectory" and data.n_samples < FEWEST_SAMPLES:
+        windows = data.select_items(range(len(data)))
+        data = windows if windows.outliers else data
+    for outlier in data.outliers.values():
+        warnings.warn(str(outlier), stacklevel=3)
+    left_out = [sample for sample, outlier in data.outliers.items() if outlier.is_left_out]
+    return data.select(np.setdiff1d(range(data.n_samples), left_out)) if left_out else data
 
 
 def validation_error(model: torch.nn.Module, dataset: Dataset, criterion: Criterion) -> float:
