@@ -256,11 +256,12 @@ def _completed(roles: list[str | None], array: StoredArray) -> list[str | None]:
     if roles[0] is None and "sample" not in roles and (has_space or "time" in roles):
         completed[0] = "sample" if "time" in roles or len(roles) > 2 else None
     free = [role for role in GRID_ROLES if role not in roles]
+    is_on_grid = has_space or "time" in roles
     # By name, so that the order in which a file stores its axes changes nothing.
     for place in sorted(range(len(roles)), key=array.dims.__getitem__):
         if completed[place] is None and array.shape[place] <= FEW:
             completed[place] = "channel"
-        elif completed[place] is None and place and free and ("time" in roles or has_space):
+        elif completed[place] is None and (place or "sample" in roles) and is_on_grid and free:
             completed[place] = free.pop(0)
     return completed
 

@@ -1,6 +1,5 @@
 """Training on any torch ``Dataset``, whose items are fetched anew each time they are used."""
 
-import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass, fields, replace
 from typing import Any, TypeAlias
@@ -9,9 +8,9 @@ import numpy as np
 import torch
 from torch.utils.data import DataLoader, IterableDataset, Subset
 
-from nn.data import limits
 from nn.data.dataset import Dataset, Pieces
 from nn.data.description import DataDescription
+from nn.data.limits import MAX_ITERATED_BYTES, MAX_ITERATED_ITEMS
 from nn.data.opening import from_arrays, open_dataset, read_part
 from nn.data.shapes import possible_grids, readings
 from nn.data.sources import Part, is_xarray
@@ -21,8 +20,6 @@ from safdno_io.arrays import Index, StoredArray, dense_strides
 
 Data: TypeAlias = Any
 """A `Dataset`, a pair of arrays, an xarray object, or a torch data set of (input, target) pairs."""
-
-MAX_ITERATED_ITEMS = 10**5
 
 
 def as_dataset(
@@ -151,13 +148,13 @@ def _pair(item: Any) -> list[np.ndarray]:
 def _listed(source: Iterable[Any], name: str) -> list[list[np.ndarray]]:
     """Run through an iterable data set once, since epochs and the split need fixed items."""
     items, n_bytes = [], 0
-    for item in itertools.islice(source, MAX_ITERATED_ITEMS + 1):
+    for item in source:
         items.append([each.copy() for each in _pair(item)])
         n_bytes += sum(each.nbytes for each in items[-1])
-        if n_bytes > limits.MEMORY_BYTES or len(items) > MAX_ITERATED_ITEMS:
+        if n_bytes > MAX_ITERATED_BYTES or len(items) > MAX_ITERATED_ITEMS:
             raise ValueError(
                 f"An iterable data set is held in memory, and {name} is past the limit of "
-                f"{MAX_ITERATED_ITEMS:,} items or {limits.MEMORY_BYTES:,} bytes. Give it "
+                f"{MAX_ITERATED_ITEMS:,} items or {MAX_ITERATED_BYTES:,} bytes. Give it "
                 "__len__ and __getitem__ instead, which may make each item anew."
             )
     return items

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -53,3 +54,13 @@ def test_bad_options_are_one_line_errors(arguments, message, capsys):
     output, error = capsys.readouterr()
     assert not output
     assert message in error
+
+
+def test_a_console_that_lacks_a_letter_does_not_fail_a_check():
+    done = subprocess.run(
+        [sys.executable, "-m", "safdno", "verify", "reproducing-property", "--examples", "1"],
+        env=os.environ | {"PYTHONIOENCODING": "cp1252"},
+        capture_output=True,
+    )
+    assert (done.returncode, done.stderr) == (0, b"")
+    assert rb"Szeg\u0151" in done.stdout

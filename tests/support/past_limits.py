@@ -5,6 +5,7 @@ Run as a module in an empty folder, it tries each under a memory cap and prints 
 
 import contextlib
 import io
+import itertools
 import json
 import math
 import struct
@@ -88,6 +89,23 @@ def long_output():
     recording.reconstruct()
 
 
+class Endless(torch.utils.data.IterableDataset):
+    def __init__(self, size):
+        self.item = np.zeros((2, 1, size), np.float32)
+
+    def __iter__(self):
+        return itertools.repeat(tuple(self.item))
+
+
+def train_on_endless(size):
+    nn.train(torch.nn.Conv1d(1, 1, 1), Endless(size))
+
+
+def long_uneven_axis():
+    x = torch.linspace(0, 1, 2**16 + 1, dtype=torch.float64)
+    nn.SAFDNO((2,), 1, 1)(x[None, None], coordinates=[x**2])
+
+
 def wide_operator():
     return operators.KernelOperator([[0]], [[[1]]], (2**14 + 1,))
 
@@ -127,6 +145,9 @@ CASES = {
     "chunks": ("100,000,000", lambda: train_on("sample,x", 10**4, 10**4 + 1, chunks=(1, 1))),
     "bytes": ("17,592,186,044,416", lambda: train_on("sample,x", 2**21 + 1, 2**20)),
     "entries": ("1,000,000", many_entries),
+    "uneven axis": ("65,536", long_uneven_axis),
+    "iterated items": ("100,000", lambda: train_on_endless(2)),
+    "iterated bytes": ("536,870,912", lambda: train_on_endless(2**22)),
     "generated samples": ("10,000,000", lambda: generate("darcy --samples 10000001")),
     "frames": ("100,000", lambda: generate("burgers --frames 100001")),
     "1-D resolution": ("65,536", lambda: generate("burgers --resolution 65537")),

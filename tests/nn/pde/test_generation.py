@@ -205,3 +205,25 @@ def test_a_draw_that_would_have_negative_density_is_solved():
         "cfd-2d", 1, seed=1, start=560, resolution=32, solver_resolution=32, n_frames=3
     )
     assert min(fields["density"].min(), fields["pressure"].min()) > 0
+
+
+@pytest.mark.filterwarnings("ignore:Compiling failed")
+@pytest.mark.parametrize("fails", ["at once", "later"])
+def test_a_long_job_needs_no_working_compiler(fails, monkeypatch):
+    class InductorError(RuntimeError):
+        pass
+
+    def broken(*arguments, **options):
+        raise InductorError("the linker is broken")
+
+    expected = pde.generate("burgers", 3, **SMALL["burgers"])
+    monkeypatch.setenv("CXX", "/bin/false")
+    monkeypatch.setitem(generation._WORTH_COMPILING, "cpu", 0)
+    monkeypatch.setattr(torch, "compile", None if fails == "at once" else lambda *_, **__: broken)
+    if fails == "later":
+        monkeypatch.setattr(generation, "can_compile", lambda _: True)
+    stepping.compiled.cache_clear()
+    try:
+        assert_same_samples(pde.generate("burgers", 3, **SMALL["burgers"]), expected)
+    finally:
+        stepping.compiled.cache_clear()

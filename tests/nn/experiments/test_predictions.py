@@ -1,0 +1,88 @@
+"""A forecast has its coordinates, times and units, in xarray and in NetCDF."""
+
+import numpy as np
+import pytest
+import torch
+import xarray as xr
+from numpy.testing import assert_allclose, assert_array_equal
+
+import nn
+from nn.data import open_dataset
+from support.labelled import globe, trained, with_land
+from support.small_problems import refusal, smoothing, succeed
+
+
+@pytest.fixture(scope="module")
+def models():
+    data = open_dataset(with_land(globe()), targets=["u", "T"])
+    return [trained(data, options={"seed": seed}) for seed in range(3)]
+
+
+def test_a_lone_state_goes_on_from_its_own_time(models):
+    start = with_land(globe(seed=1)).isel(member=2, time=3)
+    forecast = nn.predict(models[0], start, frames_out=6)
+    assert_array_equal(forecast.time, xr.date_range("2000-01-02", periods=6, freq="6h"))
+    assert forecast["T"].dims == ("time", "lat", "lon")
+    assert forecast["T"].attrs == {"units": "K"}
+    assert forecast.lat.variable.identical(start.lat.variable)
+    x = torch.tensor(start.to_dataarray().values).mT[None]
+    with torch.no_grad():
+        expected = nn.rollout(models[0], x, models[0].data_record.task, n_steps=6)
+    assert_allclose(forecast.u, expected[0, :, 0].mT, atol=1e-4)
+
+
+def test_the_command_writes_the_mean_and_the_spread_of_several_runs(models, tmp_path):
+    start = with_land(globe(2, seed=1)).isel(lat=slice(None, None, -1))
+    start.to_netcdf(tmp_path / "start.nc")
+    paths = [tmp_path / f"{number}.safetensors" for number in range(3)]
+    for model, path in zip(models, paths, strict=True):
+        nn.save(model, path)
+    succeed("predict", *paths, tmp_path / "start.nc", "--out", tmp_path / "forecast.nc")
+    written = xr.load_dataset(tmp_path / "forecast.nc")
+    members = xr.concat([nn.predict(model, start) for model in models], "model")
+    xr.testing.assert_allclose(written.u, members.u.mean("model"), atol=1e-5)
+    xr.testing.assert_allclose(
+        written.u_spread, members.u.std("model", ddof=1, skipna=False), atol=1e-5
+    )
+    assert_array_equal(written.lat, start.lat)
+    assert written.T_spread.attrs["units"] == "K"
+
+
+@pytest.mark.parametrize("calendar", ["standard", "noleap", "360_day"])
+def test_months_go_on_by_the_calendar(calendar):
+    months = xr.date_range("2001-01-01", periods=16, freq="MS", calendar=calendar)
+    data = globe().assign_coords(time=months[:5])
+    forecast = nn.predict(
+        trained(open_dataset(data, targets="u")), data.isel(time=4), frames_out=11
+    )
+    assert_array_equal(forecast.time, months[5:])
+
+
+def test_starts_at_different_times_get_a_lead_and_a_valid_time(models):
+    data = with_land(globe(1, 8))
+    forecast = nn.predict(models[0], [data.isel(time=[0]), data.isel(time=[3])], frames_out=2)
+    assert_array_equal(forecast.valid_time, data.time.values[[[1, 2], [4, 5]]])
+
+
+@pytest.mark.parametrize("labels", [["a", "b"], [0.5, 7], xr.date_range("1990", periods=2)])
+def test_a_forecast_lines_up_with_the_samples_and_components_of_its_truth(labels):
+    truth = xr.concat([globe(2).u, -globe(2).u], "component").assign_coords(member=labels)
+    forecast = nn.predict(trained(open_dataset(truth)), truth)
+    assert (forecast.u - truth).shape == (2, 2, 4, 6, 8)
+
+
+def test_a_target_named_y_is_not_taken_for_the_axis():
+    x, y = smoothing(4)
+    model = trained((x, y))
+    with torch.no_grad():
+        expected = model(torch.tensor(x[:, None]))[:, 0]
+    for inputs in (x, xr.DataArray(x, {"x": np.arange(8)}, ["sample", "x", "y"], "f")):
+        assert_allclose(nn.predict(model, inputs).data_vars["y"], expected, rtol=1e-5)
+
+
+def test_a_name_that_the_format_cannot_hold_is_refused(tmp_path, capsys):
+    nn.save(trained(open_dataset(globe().u.rename("wind speed"))), tmp_path / "m.safetensors")
+    line = refusal(
+        capsys, "predict", tmp_path / "m.safetensors", "a.nc", "--out", tmp_path / "p.mat"
+    )
+    assert "'wind speed'" in line
