@@ -98,7 +98,7 @@ class Dataset(Samples, torch.utils.data.Dataset):
 
     def load(self, indices: Iterable[Any]) -> Iterator[Batch]:
         """Do as `batches` does, with the forcing, the points and every digit that is held."""
-        if not any(column.rows.is_streamed for column in self._columns):
+        if not self.is_streamed:
             yield from map(self._assemble, map(self._gather, indices))
             return
         pending: deque[Future[Pieces]] = deque()

@@ -71,6 +71,11 @@ class Samples:
         given = self._columns if self.task.frames_in else self._used_as("input")
         return any(column.rows.gaps.any() for column in given)
 
+    @property
+    def is_streamed(self) -> bool:
+        """Whether some values are read from the disk each time that they are used."""
+        return any(column.rows.is_streamed for column in self._columns)
+
     def select(self, samples: Any) -> Self:
         """Keep the samples at these indices, with all their items."""
         if not len(samples):

@@ -88,13 +88,9 @@ class Evaluation:
         header = ["variable", *columns]
         if "last frame" in self.trivial and len(self.by_step) > 1:
             header += [f"drift of mean at step {len(self.by_step)}", "of energy"]
-            for row, mean, energy in zip(
-                rows, self.mean_drift[-1], self.energy_drift[-1], strict=True
-            ):
-                row += [
-                    f"{mean:+.2g}",
-                    f"{100 * energy:+.2g}%" if abs(energy) < 1 else f"{energy:+.0%}",
-                ]
+            drifts = zip(self.mean_drift[-1], self.energy_drift[-1], strict=True)
+            for row, (mean, energy) in zip(rows, drifts, strict=True):
+                row += [f"{mean:+.2g}", f"{energy:+.2%}"]
         return [header, *rows]
 
     def verdict(self) -> str:

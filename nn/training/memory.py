@@ -16,6 +16,7 @@ from nn.training.feedback import evaluation_mode, placement
 
 # Of the memory, for what is kept for the backward pass; temporaries and the data come on top.
 _ACTIVATION_SHARE = 0.4
+_STREAMING_BYTES = 2**29  # keeps a streamed run under 2 GB; a CPU gains little from larger parts
 _FEW_POINTS = 2**16  # in all the calls of a step; too few to be worth measuring
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
@@ -45,9 +46,10 @@ def choose_accumulation(
             f"{memory / 1e9:.3g} GB. Use {remedy}`stride` or a smaller model."
         )
     divisors = [n for n in range(1, share + 1) if share % n == 0]
-    fitting = (
-        n for n in divisors if one + (share / n - 1) * (two - one) <= _ACTIVATION_SHARE * memory
-    )
+    room = _ACTIVATION_SHARE * memory
+    if dataset.is_streamed and device.type == "cpu":
+        room = min(room, _STREAMING_BYTES)
+    fitting = (n for n in divisors if one + (share / n - 1) * (two - one) <= room)
     return next(fitting, share)
 
 

@@ -68,6 +68,7 @@ def draw_map(ax: Axes, values: np.ndarray, places: Places, **style: Any) -> Scal
     x, y = places.coordinates
     ax.set_facecolor("0.8")
     ax.tick_params(labelsize="x-small")
+    ax.locator_params(nbins=4)
     if not any(places.labels):
         ax.set(xticks=(), yticks=())
     if places.are_scattered:

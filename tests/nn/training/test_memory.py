@@ -3,7 +3,8 @@ import torch
 
 from nn.data import from_arrays
 from nn.training import TrainingConfig, evaluate, train
-from support.small_problems import read_json, smoothing, waves
+from nn.training.memory import choose_accumulation
+from support.small_problems import read_json, smoothing, tiny_model, waves
 
 QUICK = TrainingConfig(epochs=1, batch_size=12, validation_fraction=0)
 WIDTH, N_POINTS = 100, 256
@@ -47,3 +48,11 @@ def test_a_prediction_too_large_for_memory_says_so():
     model.register_forward_hook(lambda *_: torch.empty(2**55))
     with pytest.raises(MemoryError, match=r"grid \(8,\)"):
         evaluate(model, smoothing(2, (8,)))
+
+
+def test_a_step_on_streamed_data_is_kept_small(monkeypatch):
+    monkeypatch.setattr("nn.training.memory._STREAMING_BYTES", 1)
+    pair, config = smoothing(8, (128, 128)), TrainingConfig()
+    assert choose_accumulation(tiny_model(), from_arrays(*pair), config, 1) == 1
+    monkeypatch.setattr("nn.data.limits.MEMORY_BYTES", 0)
+    assert choose_accumulation(tiny_model(), from_arrays(*pair), config, 1) == 8
