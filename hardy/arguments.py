@@ -5,6 +5,8 @@ from collections.abc import Callable, Collection
 from numbers import Integral
 from typing import Any, TypeAlias
 
+from hardy.labels import stated_rate
+
 Progress: TypeAlias = Callable[[int, int], object]
 """A function that long jobs call as ``progress(done, total)``. What it returns is ignored."""
 
@@ -32,6 +34,13 @@ def plain_option(value: Any) -> Any:
 def check_sampling_rate(sampling_rate: float) -> None:
     """Raise ValueError unless the rate is a positive, finite number."""
     positive_number("sampling_rate", sampling_rate)
+
+
+def resolve_rate(sampling_rate: float | None, x: Any, axis: int, default: float = 1.0) -> float:
+    """Return the rate that is given, or else that which the labels of `x` state, or `default`."""
+    if sampling_rate is None:
+        sampling_rate = stated_rate(x, axis) or default
+    return positive_number("sampling_rate", sampling_rate)
 
 
 def positive_number(name: str, value: Any) -> float:

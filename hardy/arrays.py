@@ -1,5 +1,6 @@
 """Accepting arrays of any backend: conversion, precision, axes and value checks."""
 
+import math
 import operator
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -14,10 +15,17 @@ from array_api_compat import (
     is_torch_array,
 )
 
+from hardy.labels import is_pandas, named_axis, pandas_values
+
 Array: TypeAlias = Any
 """A NumPy, CuPy or torch array, or any other that follows the array API standard."""
 
-Axes: TypeAlias = int | Sequence[int]
+Axis: TypeAlias = int | str
+"""The position of an axis or, for pandas and xarray objects, its name."""
+
+Axes: TypeAlias = Axis | Sequence[Axis]
+
+_FEW_SAMPLES = 16
 
 # Finding an array's namespace takes longer than transforming a short signal, so the helpers that
 # every call passes through answer for NumPy first.
@@ -28,14 +36,14 @@ def as_float_array(x: Any, name: str = "x") -> Array:
     """Return `x` as a floating-point array on its own backend and device.
 
     Single and double precision are kept, half precision becomes single, and integers, booleans,
-    lists and pandas objects become double. Masked values become NaN.
+    and lists become double. Masked values and pandas's missing ones become NaN.
     """
     if type(x) is np.ndarray and x.dtype in _NUMPY_FLOATS:
         return x
     if isinstance(x, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(x), np.nan, as_float_array(x.data, name))
     if is_numpy_array(x) or not is_array_api_obj(x):
-        x = np.asarray(x)
+        x = pandas_values(x, name) if is_pandas(x) else np.asarray(x)
         if x.dtype.kind not in "biufc":
             raise ValueError(f"`{name}` must hold numbers; got an array of {x.dtype}.")
         x = x.astype(x.dtype.newbyteorder("="), copy=False)
@@ -115,21 +123,33 @@ def check_finite(x: Array, name: str = "x") -> None:
     if not bool(xp.all(finite)):
         raise ValueError(
             f"`{name}` has {int(xp.count_nonzero(~finite))} missing (NaN or masked) or infinite "
-            "value(s). Fill them in, by interpolation for example, or cut them out."
+            "value(s). Fill them in, with `tm.fill_gaps` for example, or cut them out."
         )
 
 
-def resolve_axis(x: Array, axis: int | None) -> int:
+def signal_and_axis(x: Any, axis: Axis | None) -> tuple[Array, int]:
+    """Apply `as_float_array` and `resolve_axis`: the one way in which a signal is accepted."""
+    samples = as_float_array(x)
+    return samples, resolve_axis(samples, named_axis(x, axis))
+
+
+def signal_and_axes(x: Any, axis: Axes | None) -> tuple[Array, tuple[int, ...]]:
+    """Do as `signal_and_axis`, for one axis or several."""
+    samples = as_float_array(x)
+    return samples, resolve_axes(samples, named_axis(x, axis))
+
+
+def resolve_axis(x: Array, axis: Any) -> int:
     """Return `axis` counted from zero.
 
-    None means the last axis, unless that has one sample and the array has more: a column is far
-    more often one signal than many signals of one sample.
+    None means the last axis, unless the array looks transposed: a few long columns are far more
+    often a few signals than a great many short ones.
     """
     shape = tuple(x.shape)
     if not shape:
         raise ValueError("Expected an array of samples; got a single number.")
     if axis is None:
-        check_not_transposed(shape, few_samples=1)
+        check_not_transposed(shape, few_samples=max(_FEW_SAMPLES, math.isqrt(max(shape))))
     index = -1 if axis is None else operator.index(axis)
     if not -len(shape) <= index < len(shape):
         raise ValueError(f"`axis={axis}` is out of range for an array of shape {shape}.")
@@ -139,10 +159,7 @@ def resolve_axis(x: Array, axis: int | None) -> int:
 
 
 def check_not_transposed(shape: tuple[int, ...], *, few_samples: int) -> None:
-    """Refuse to take the last axis for time if it has at most `few_samples` and another has more.
-
-    How few are suspicious depends on the job: the longer its usual signals, the more.
-    """
+    """Refuse to take the last axis for time if it has at most `few_samples`, and another more."""
     length, longest = shape[-1], max(shape)
     if 0 < length <= few_samples and length < longest:
         samples = "one sample" if length == 1 else f"only {length:,} samples"
@@ -152,9 +169,9 @@ def check_not_transposed(shape: tuple[int, ...], *, few_samples: int) -> None:
         )
 
 
-def resolve_axes(x: Array, axis: Axes | None) -> tuple[int, ...]:
+def resolve_axes(x: Array, axis: Any) -> tuple[int, ...]:
     """Apply `resolve_axis` to one axis or to several distinct ones."""
-    if not isinstance(axis, Sequence):
+    if isinstance(axis, str) or not isinstance(axis, Sequence):
         return (resolve_axis(x, axis),)
     axes = tuple(resolve_axis(x, each) for each in axis)
     if not axes or len(set(axes)) < len(axes):

@@ -5,7 +5,14 @@ from typing import Any
 
 from array_api_compat import array_namespace
 
-from hardy.arrays import Array, Axes, as_complex_array, as_float_array, check_finite, resolve_axes
+from hardy.arrays import (
+    Array,
+    Axes,
+    as_complex_array,
+    check_finite,
+    resolve_axes,
+    signal_and_axes,
+)
 from hardy.transforms import add_hilbert
 
 
@@ -51,8 +58,7 @@ def analytic_branches(x: Any, axis: Axes | None = None) -> Array:
     >>> np.allclose(combine_branches(analytic_branches(x, (0, 1)), (0, 1)), x)
     True
     """
-    x = as_float_array(x)
-    axes = resolve_axes(x, axis)
+    x, axes = signal_and_axes(x, axis)
     check_finite(x)
     branches = [add_hilbert(x, axes[0], sign=1)]
     for each in axes[1:]:

@@ -5,8 +5,14 @@ from typing import Any
 
 from array_api_compat import array_namespace
 
-from hardy.arguments import check_sampling_rate
-from hardy.arrays import Array, as_float_array, check_finite, is_complex, resolve_axis
+from hardy.arguments import resolve_rate
+from hardy.arrays import (
+    Array,
+    Axis,
+    check_finite,
+    is_complex,
+    signal_and_axis,
+)
 from hardy.transforms import analytic_signal
 
 
@@ -18,7 +24,7 @@ def as_analytic(x: Array, axis: int) -> Array:
     return x
 
 
-def envelope(x: Any, axis: int | None = None) -> Array:
+def envelope(x: Any, axis: Axis | None = None) -> Array:
     """Return the modulus of the analytic signal.
 
     Parameters
@@ -40,11 +46,11 @@ def envelope(x: Any, axis: int | None = None) -> Array:
     >>> np.allclose(envelope((2 + np.cos(t)) * np.cos(30 * t)), 2 + np.cos(t))
     True
     """
-    x = as_float_array(x)
-    return array_namespace(x).abs(as_analytic(x, resolve_axis(x, axis)))
+    x, axis = signal_and_axis(x, axis)
+    return array_namespace(x).abs(as_analytic(x, axis))
 
 
-def instantaneous_phase(x: Any, axis: int | None = None) -> Array:
+def instantaneous_phase(x: Any, axis: Axis | None = None) -> Array:
     """Return the unwrapped phase of the analytic signal, in radians.
 
     Parameters
@@ -57,8 +63,7 @@ def instantaneous_phase(x: Any, axis: int | None = None) -> Array:
     real array
         Of the shape of `x`, starting between -pi and pi.
     """
-    x = as_float_array(x)
-    axis = resolve_axis(x, axis)
+    x, axis = signal_and_axis(x, axis)
     angle, turns = _angle_and_turns(x, axis)
     xp = array_namespace(angle)
     # Whole turns add up without rounding, which a running sum of the steps would not.
@@ -67,7 +72,7 @@ def instantaneous_phase(x: Any, axis: int | None = None) -> Array:
 
 
 def instantaneous_frequency(
-    x: Any, axis: int | None = None, *, sampling_rate: float = 1.0
+    x: Any, axis: Axis | None = None, *, sampling_rate: float | None = None
 ) -> Array:
     """Return the rate at which the phase of the analytic signal turns.
 
@@ -79,8 +84,8 @@ def instantaneous_frequency(
     ----------
     x, axis
         As for `envelope`.
-    sampling_rate : float
-        Samples per second. The default gives cycles per sample.
+    sampling_rate : float, optional
+        Samples per second. By default, what the labels of `x` state, or else one.
 
     Returns
     -------
@@ -94,17 +99,16 @@ def instantaneous_frequency(
     >>> np.allclose(hertz, 50)
     True
     """
-    check_sampling_rate(sampling_rate)
-    x = as_float_array(x)
-    axis = resolve_axis(x, axis)
-    angle, turns = _angle_and_turns(x, axis)
+    samples, axis = signal_and_axis(x, axis)
+    sampling_rate = resolve_rate(sampling_rate, x, axis)
+    angle, turns = _angle_and_turns(samples, axis)
     if angle.shape[-1] < 2:
         raise ValueError(f"A frequency needs at least 2 samples along `{axis=}`; `x` has 1.")
     xp = array_namespace(angle)
     steps = (angle[..., 1:] - angle[..., :-1]) / (2 * math.pi) + turns
     before = xp.concat([steps[..., :1], steps], axis=-1)
     after = xp.concat([steps, steps[..., -1:]], axis=-1)
-    return xp.moveaxis((before + after) * (float(sampling_rate) / 2), -1, axis)
+    return xp.moveaxis((before + after) * (sampling_rate / 2), -1, axis)
 
 
 def _angle_and_turns(x: Array, axis: int) -> tuple[Array, Array]:

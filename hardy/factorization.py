@@ -6,7 +6,13 @@ from typing import Any, NamedTuple
 from array_api_compat import array_namespace, device
 
 from hardy.arguments import whole_number
-from hardy.arrays import Array, as_float_array, fft_module, peak_scale, resolve_axis
+from hardy.arrays import (
+    Array,
+    Axis,
+    fft_module,
+    peak_scale,
+    signal_and_axis,
+)
 from hardy.demodulation import as_analytic
 from hardy.transforms import hilbert_transform
 
@@ -20,7 +26,7 @@ class InnerOuter(NamedTuple):
     outer: Array
 
 
-def inner_outer(x: Any, axis: int | None = None, *, oversampling: int = 8) -> InnerOuter:
+def inner_outer(x: Any, axis: Axis | None = None, *, oversampling: int = 8) -> InnerOuter:
     r"""Split an analytic signal into an all-pass and a minimum-phase factor.
 
     The outer factor :math:`O = \exp(\log|f| + iH\log|f|)` has the modulus of :math:`f`, no
@@ -53,8 +59,8 @@ def inner_outer(x: Any, axis: int | None = None, *, oversampling: int = 8) -> In
     (True, True)
     """
     oversampling = whole_number("oversampling", oversampling, 1, MAX_OVERSAMPLING)
-    x = as_float_array(x)
-    xp, axis = array_namespace(x), resolve_axis(x, axis)
+    x, axis = signal_and_axis(x, axis)
+    xp = array_namespace(x)
     signal = xp.moveaxis(as_analytic(x, axis), axis, -1)
 
     fine = _upsample(signal / peak_scale(signal, (-1,)), oversampling)

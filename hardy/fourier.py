@@ -4,7 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from hardy.arrays import Axes, as_float_array, check_finite, is_complex, resolve_axes, to_numpy
+from hardy.arrays import (
+    Axes,
+    check_finite,
+    is_complex,
+    signal_and_axes,
+    to_numpy,
+)
 from hardy.branches import reverse_grid
 
 
@@ -31,8 +37,8 @@ def fourier_errors(x: Any, n_terms: int, axis: Axes | None = None) -> np.ndarray
     >>> fourier_errors(3 * np.cos(t) + 4 * np.sin(9 * t), 2).round(12)
     array([0.6, 0. ])
     """
-    x = to_numpy(as_float_array(x))
-    axes = resolve_axes(x, axis)
+    x, axes = signal_and_axes(x, axis)
+    x = to_numpy(x)
     check_finite(x)
     grid_axes = tuple(range(-len(axes), 0))
     x = np.moveaxis(x, axes, grid_axes)

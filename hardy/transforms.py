@@ -11,14 +11,15 @@ from array_api_compat import array_namespace, device, is_numpy_array
 from hardy.arrays import (
     Array,
     Axes,
+    Axis,
     as_complex_array,
-    as_float_array,
     check_finite,
     fft_module,
     is_complex,
     real_dtype,
     resolve_axes,
-    resolve_axis,
+    signal_and_axes,
+    signal_and_axis,
     slice_along,
 )
 from hardy.hilbert_routes import real_hilbert
@@ -61,15 +62,14 @@ def hardy_projection(x: Any, axis: Axes | None = None) -> Array:
     >>> hardy_projection([1.0, 0.0, -1.0, 0.0]).imag.round(12) + 0
     array([ 0. ,  0.5,  0. , -0.5])
     """
-    x = as_float_array(x)
-    axes = resolve_axes(x, axis)
+    x, axes = signal_and_axes(x, axis)
     check_finite(x)
     for each in axes:
         x = fft_module(x).ifft(_nonnegative_spectrum(x, each), n=x.shape[each], axis=each)
     return x
 
 
-def hilbert_transform(x: Any, axis: int | None = None) -> Array:
+def hilbert_transform(x: Any, axis: Axis | None = None) -> Array:
     r"""Apply the periodic Hilbert transform, the multiplier :math:`-i \operatorname{sgn}(m)`.
 
     The mean and the Nyquist term of an even grid map to zero.
@@ -90,8 +90,7 @@ def hilbert_transform(x: Any, axis: int | None = None) -> Array:
     >>> hilbert_transform([1.0, 0.0, -1.0, 0.0]).round(12) + 0  # the cosine becomes the sine
     array([ 0.,  1.,  0., -1.])
     """
-    x = as_float_array(x)
-    axis = resolve_axis(x, axis)
+    x, axis = signal_and_axis(x, axis)
     check_finite(x)
     return _hilbert(x, axis)
 
@@ -115,8 +114,7 @@ def analytic_signal(x: Any, axis: Axes | None = None) -> Array:
     >>> analytic_signal([1.0, -1.0, 1.0, -1.0]).real  # the Nyquist term is kept once
     array([ 1., -1.,  1., -1.])
     """
-    x = as_float_array(x)
-    axes = resolve_axes(x, axis)
+    x, axes = signal_and_axes(x, axis)
     if is_complex(x):
         raise ValueError(
             "`x` is complex, and its analytic signal would lose the negative frequencies. "

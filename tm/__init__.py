@@ -13,6 +13,8 @@ from tm.bases.shift import backward_shift
 from tm.decomposition import decompose
 from tm.loading import load
 from tm.methods.options import Method
+from tm.modal.identification import resonances
+from tm.modal.table import Resonances
 from tm.projection import project
 from tm.recordings.decomposing import decompose_recording
 from tm.recordings.gaps import fill_gaps
@@ -27,6 +29,7 @@ __all__ = [
     "Method",
     "ProductDecomposition",
     "Recording",
+    "Resonances",
     "StopReason",
     "TimeFrequency",
     "backward_shift",
@@ -41,6 +44,7 @@ __all__ = [
     "load",
     "product_basis",
     "project",
+    "resonances",
     "shift_realization",
     "szego_kernel",
     "taylor_coefficients",

@@ -57,6 +57,11 @@ def mean_square(x: Array) -> Array:
     return xp.sum(x * x, axis=-1) / x.shape[-1]
 
 
+def conjugate(x: Array) -> Array:
+    """Conjugate a complex `x`, and return a real one with no copy."""
+    return namespace(x).conj(x) if is_complex(x) else x
+
+
 def in_double_precision(x: Array) -> Array:
     """Return a copy of a real or complex `x` in double precision."""
     xp = namespace(x)

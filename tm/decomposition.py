@@ -1,22 +1,22 @@
 """Adaptive Fourier decomposition of signals and images."""
 
 from collections.abc import Sequence
-from typing import Any, Unpack, get_args, overload
+from typing import Any, Unpack, overload
 
-from hardy.arguments import Progress, check_choice, positive_number, whole_number
-from tm import arguments, limits
+from hardy.arguments import Progress, resolve_rate
+from hardy.arrays import Axes, Axis
+from tm import arguments
 from tm.methods.batches import expand
-from tm.methods.options import Method, Options
+from tm.methods.options import Method
 from tm.methods.product import expand_product
 from tm.methods.progress import with_fixed_total
 from tm.results.decomposition import Decomposition
 from tm.results.product import ProductDecomposition
 
-_LOOSEST_TOLERANCE = 1e100  # its square must not overflow
-
 
 class _Keywords(arguments.MethodKeywords, total=False):
-    sampling_rate: float
+    allow_gaps: bool
+    sampling_rate: float | None
     progress: Progress | None
 
 
@@ -25,7 +25,7 @@ def decompose(
     x: Any,
     n_modes: int | Sequence[int] | None = None,
     *,
-    axis: int | tuple[int] | None = None,
+    axis: Axis | tuple[Axis] | None = None,
     **keywords: Unpack[_Keywords],
 ) -> Decomposition: ...
 
@@ -35,7 +35,7 @@ def decompose(
     x: Any,
     n_modes: int | Sequence[int] | None = None,
     *,
-    axis: tuple[int, int, *tuple[int, ...]],
+    axis: tuple[Axis, Axis, *tuple[Axis, ...]],
     **keywords: Unpack[_Keywords],
 ) -> ProductDecomposition: ...
 
@@ -45,7 +45,7 @@ def decompose(
     x: Any,
     n_modes: int | Sequence[int] | None = None,
     *,
-    axis: Sequence[int],
+    axis: Sequence[Axis],
     **keywords: Unpack[_Keywords],
 ) -> Decomposition | ProductDecomposition: ...
 
@@ -56,22 +56,24 @@ def decompose(
     *,
     tolerance: float | None = None,
     noise_level: float | None = None,
-    method: Method = "greedy",
-    axis: int | Sequence[int] | None = None,
+    method: Method | None = None,
+    axis: Axes | None = None,
     shared_poles: bool = False,
     periodic: bool = False,
     refit: bool = True,
     zeros_per_mode: int = 4,
-    sampling_rate: float = 1.0,
+    allow_gaps: bool = False,
+    sampling_rate: float | None = None,
     progress: Progress | None = None,
 ) -> Decomposition | ProductDecomposition:
     """Expand signals in modes that are adapted to them.
 
-    Give `n_modes`, `tolerance` or `noise_level`; with several, the first that is met stops it.
+    The first of `n_modes`, `tolerance` and `noise_level` that is met stops it. With none of them,
+    it stops where the modes and the noise that is left describe the signal most briefly.
 
     Parameters
     ----------
-    x : real or complex array
+    x : real or complex array, or a pandas or xarray object
         Evenly spaced samples. Axes other than `axis` are a batch.
     n_modes : int, or one int for each axis
         The most modes to use.
@@ -82,22 +84,27 @@ def decompose(
     method : {"greedy", "n-best", "unwinding", "damped", "auto"}
         "greedy" picks one pole at a time (Eq. 10), and "n-best" then moves them all together.
         "unwinding" divides out zeros before each pole. "damped" fits decaying sinusoids.
-        "auto" takes the least error or, where a rule is met, the fewest stored numbers.
-    axis : int or tuple of int
-        The axis of time, by default the last. Several axes give the product AFD of an image.
+        "auto" takes the least error or, where a rule is met, the fewest stored numbers. The
+        default is "greedy" if a stop is given, and "auto" if not.
+    axis : int or str, or a tuple of them
+        The axis of time: by default the last, or the one labeled so. Several axes give the
+        product AFD of an image.
     shared_poles : bool
         Whether the whole batch has one set of poles (stochastic AFD, Eq. 11). The stopping
         rules then apply to the batch as a whole.
     periodic : bool
-        Whether to expand `x` as it is. By default a jump between its ends is first taken out
-        as a line, which the result keeps.
+        Whether to expand `x` as it is. By default its mean and a jump between its ends are first
+        taken out, as the trend. Damped modes are always fitted beside a constant.
     refit : bool
         Whether the coefficients are fitted to the samples by least squares, so that the error
         never rises with more modes. If not, they are the Hardy inner products with the basis.
     zeros_per_mode : int
         The most zeros that an unwinding mode stores, besides a power of z.
+    allow_gaps : bool
+        Whether to fit around missing (NaN or masked) samples. The method is then "damped".
     sampling_rate : float
-        Samples per unit of time, for the frequencies and times that the result gives.
+        Samples per unit of time, for the frequencies and times that the result gives. By default,
+        what the labels of `x` state, or else one.
     progress : callable
         Called now and then as ``progress(done, total)``, and at the end with the two equal.
 
@@ -112,33 +119,24 @@ def decompose(
     >>> result.poles.real.round(9), result.stop_reason
     (array([0.8]), 'exact')
     """
-    x, axes = arguments.checked_signals(x, axis)
-    sampling_rate = positive_number("sampling_rate", sampling_rate)
-    check_choice("method", method, get_args(Method))
-    arguments.check_stopping_rule(n_modes, tolerance, noise_level)
-    if tolerance is not None:
-        tolerance = min(positive_number("tolerance", tolerance), _LOOSEST_TOLERANCE)
-    if noise_level is not None:
-        noise_level = positive_number("noise_level", noise_level)
-    if not refit and (method not in ("greedy", "n-best") or len(axes) > 1):
-        raise ValueError('`refit=False` needs one axis, and "greedy" or "n-best" as the `method`.')
-    zeros_per_mode = whole_number("zeros_per_mode", zeros_per_mode, 0, limits.MAX_ZEROS_PER_MODE)
-    counts = arguments.mode_counts(n_modes, [x.shape[each] for each in axes], method)
-    options = [
-        Options(
-            n_modes=count,
-            method=method,
-            tolerance=tolerance,
-            noise_level=noise_level,
-            periodic=periodic,
-            refit=refit,
-            zeros_per_mode=zeros_per_mode,
-            rounding=arguments.rounding_error(x),
-        )
-        for count in counts
-    ]
-
+    labeled, (x, axes) = x, arguments.checked_signals(x, axis, allow_gaps=allow_gaps)
+    if len(axes) == 1 or sampling_rate is not None:  # an image has no use for a rate
+        sampling_rate = resolve_rate(sampling_rate, labeled, axes[0])
+    options = arguments.checked_options(
+        x,
+        [x.shape[each] for each in axes],
+        n_modes,
+        tolerance=tolerance,
+        noise_level=noise_level,
+        method=method,
+        periodic=periodic,
+        refit=refit,
+        zeros_per_mode=zeros_per_mode,
+        allow_gaps=allow_gaps,
+    )
     signals = arguments.as_groups(x, axes, shared_poles=shared_poles)
+    if allow_gaps:
+        arguments.check_enough_known(signals)
     report = with_fixed_total(progress)
     result: Decomposition | ProductDecomposition
     if len(axes) > 1:
@@ -156,12 +154,12 @@ def decompose(
             axis=axes[0],
             shared_poles=bool(shared_poles),
             single_precision=arguments.is_single_precision(x),
-            sampling_rate=sampling_rate,
+            sampling_rate=sampling_rate or 1.0,
         )
     if n_modes is None:
         arguments.warn_of_missed_targets(
             result.expansion.stop_reasons,
-            max(counts),
+            max(options, key=lambda each: each.n_modes),
             unit="images" if len(axes) > 1 else "signals",
             remedy="decompose shorter pieces",
         )

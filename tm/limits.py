@@ -9,5 +9,14 @@ MAX_MODES = 2048
 MAX_JOINT_MODES = 256
 """Modes for "n-best", "damped" and "auto", which move all the poles together."""
 
+UNASKED_WORK = 2**33
+"""Operations, roughly, past which a search for the best count gives up."""
+
+MAX_UNASKED_RESONANCES = 64
+"""Resonances that are looked for when no number is given."""
+
+MAX_GROWTH = 40
+"""The logarithm of the factor by which a damped mode may grow over the whole signal."""
+
 MAX_ZEROS_PER_MODE = 32
 """Zeros that one unwinding mode may store."""

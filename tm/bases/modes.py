@@ -18,6 +18,7 @@ class Modes(NamedTuple):
     delays: Array = None  # (n_groups, n_modes): the power of z that unwinding took out
     zeros: Array = None  # (n_groups, n_modes, n_zeros): its other zeros; NaN where unused
     damped: Array = None  # (n_groups,): whether the modes are the sequences pole ** sample
+    centered: Array = None  # (n_groups,): whether the basis is that which follows a pole at zero
 
     @property
     def n_modes(self) -> int:
@@ -44,6 +45,21 @@ class Modes(NamedTuple):
         zeros = cut(self.zeros, is_kept[..., None], math.nan)
         return self._replace(poles=poles, delays=delays, zeros=zeros)
 
+    def after_constant(self) -> "Modes":
+        """Put the constant before centered or damped modes, as a mode like the others."""
+        xp = namespace(self.poles)
+
+        def before(field: Array, value: Array) -> Array:
+            shape = (field.shape[0], 1, *field.shape[2:])
+            first = xp.zeros(shape, dtype=field.dtype, device=field.device) + value
+            return xp.concat([first, field], axis=1)
+
+        pole = 0 if self.damped is None else xp.astype(self.damped, xp.float64)[:, None]
+        modes = self._replace(poles=before(self.poles, pole), centered=None)
+        if self.zeros is None:
+            return modes
+        return modes._replace(delays=before(self.delays, 0), zeros=before(self.zeros, math.nan))
+
     def at(self, z: Array) -> Array:
         """Evaluate the rational modes at points ``(n_points,)``: ``(n_groups, n_modes, n_points)``.
 
@@ -56,6 +72,8 @@ class Modes(NamedTuple):
         values = xp.reciprocal(values)  # the Szegő kernels
         if self.zeros is not None:
             values *= self._inner_factors(z)
+        if self.centered is not None and self.n_modes:
+            values[:, :1, :] *= xp.where(self.centered[:, None, None], z, xp.ones_like(z))
         if self.n_modes > 1:
             # Each mode is the one before, times that one's b_a / e_a, times its own kernel.
             factors = z - poles[:, :-1, :]
@@ -69,11 +87,13 @@ class Modes(NamedTuple):
     def sample(self, block: range, n_samples: int, n_points: int | None = None) -> Array:
         """Evaluate at a `block` of the `n_points` that evenly divide the span of `n_samples`."""
         xp, n_points = namespace(self.poles), n_points or n_samples
-        values = self.at(circle(block, n_points, self.poles))
         if self.damped is None:
+            return self.at(circle(block, n_points, self.poles))
+        values = sinusoids(xp.log(self.poles + TINY) * (n_samples / n_points), block, n_points)
+        if not xp.any(~self.damped, axis=0):
             return values
-        sinusoids = geometric(xp.log(self.poles + TINY) * (n_samples / n_points), block)
-        return xp.where(self.damped[:, None, None], sinusoids, values)
+        rational = self.at(circle(block, n_points, self.poles))
+        return xp.where(self.damped[:, None, None], values, rational)
 
     def frequencies(self, block: range, n_samples: int) -> Array:
         """Return the derivative of each mode's phase, in cycles per sample."""
@@ -84,16 +104,18 @@ class Modes(NamedTuple):
         added = own
         if self.zeros is not None:
             added = added + self.delays[..., None]
-            for zero, is_used in self._zero_slots():
+            for zero, is_used in self.zero_slots():
                 added = added + _poisson_kernel(z, zero) * xp.astype(is_used, own.dtype)[..., None]
         rational = (xp.cumulative_sum(added, axis=1) - (own + 1) / 2) / n_samples
+        if self.centered is not None:
+            rational = rational + xp.astype(self.centered, own.dtype)[:, None, None] / n_samples
         if self.damped is None:
             return rational
         steady = xp.atan2(xp.imag(self.poles), xp.real(self.poles))[..., None] / (2 * math.pi)
         return xp.where(self.damped[:, None, None], steady, rational)
 
     def disk_poles(self) -> Array:
-        """Return the poles with those of damped groups, which may lie on the circle, at zero."""
+        """Return the poles with those of damped groups, which may lie anywhere, at zero."""
         if self.damped is None:
             return self.poles
         xp = namespace(self.poles)
@@ -102,12 +124,12 @@ class Modes(NamedTuple):
     def _inner_factors(self, z: Array) -> Array:
         xp = namespace(z)
         product = xp.exp(self.delays[..., None] * xp.log(z + TINY))
-        for zero, is_used in self._zero_slots():
+        for zero, is_used in self.zero_slots():
             factor = unchecked_blaschke_factor(z, zero[..., None])
             product = xp.where(is_used[..., None], product * factor, product)
         return product
 
-    def _zero_slots(self) -> Iterator[tuple[Array, Array]]:
+    def zero_slots(self) -> Iterator[tuple[Array, Array]]:
         """Yield every mode's first zero, its second and so on, and where there is one."""
         xp = namespace(self.zeros)
         for slot in range(self.zeros.shape[-1]):
@@ -132,6 +154,8 @@ def join_modes(parts: Sequence[Modes]) -> Modes:
         )
     if any(part.damped is not None for part in parts):
         joined = joined._replace(damped=xp.zeros(n_groups, dtype=xp.bool, device=device))
+    if any(part.centered is not None for part in parts):
+        joined = joined._replace(centered=xp.zeros(n_groups, dtype=xp.bool, device=device))
 
     start = 0
     for part in parts:
@@ -141,6 +165,8 @@ def join_modes(parts: Sequence[Modes]) -> Modes:
             joined.zeros[rows, : part.n_modes, :] = part.zeros
         if part.damped is not None:
             joined.damped[rows] = part.damped
+        if part.centered is not None:
+            joined.centered[rows] = part.centered
         start = rows.stop
     return joined
 
@@ -155,8 +181,19 @@ def time_blocks(n_points: int, poles: Array) -> list[range]:
     return [range(start, min(start + length, n_points)) for start in range(0, n_points, length)]
 
 
-def geometric(log_ratio: Array, block: range) -> Array:
-    """Return ``exp(log_ratio * n)`` for n in `block`, on a new last axis.
+def sinusoids(log_ratio: Array, block: range, n_points: int) -> Array:
+    """Return geometric sequences with a peak of one: at the start, or at `n_points` if they grow."""
+    return geometric(log_ratio, block, -log_peak(log_ratio, n_points)[..., None, None])
+
+
+def log_peak(log_ratio: Array, n_points: int) -> Array:
+    """Return the logarithm of the factor by which a sequence grows, or zero if it does not."""
+    growth = namespace(log_ratio).real(log_ratio)
+    return (growth + abs(growth)) * (n_points / 2)
+
+
+def geometric(log_ratio: Array, block: range, log_first: Array = 0) -> Array:
+    """Return ``exp(log_first + log_ratio * n)`` for n in `block`, on a new last axis.
 
     An outer product needs the exponential of only twice the square root of that many numbers.
     """
@@ -164,7 +201,7 @@ def geometric(log_ratio: Array, block: range) -> Array:
     steps = xp.arange(width, dtype=xp.float64, device=log_ratio.device)
     log_ratio = log_ratio[..., None, None]
     row_starts = block.start + width * steps[:, None]
-    table = xp.exp(log_ratio * row_starts) * xp.exp(log_ratio * steps)
+    table = xp.exp(log_first + log_ratio * row_starts) * xp.exp(log_ratio * steps)
     return xp.reshape(table, (*table.shape[:-2], width * width))[..., : len(block)]
 
 

@@ -15,11 +15,12 @@ _NEGLIGIBLE = 50  # a power below exp(-50) is lost in rounding, even in a second
 _ROWS_PER_CALL = 16  # skipping fewer rows saves less than the slicing costs
 
 
-def hardy_series(signals: Array) -> Array:
+def hardy_series(signals: Array, *, over_z: bool) -> Array:
     """Return the Taylor coefficients of the analytic signals, padded with zeros for `Derivatives`.
 
     `signals` is ``(n_groups, n_channels, n_samples)``. A complex signal is ``f + conj(g)``, and
-    gives twice the channels: every f, then every g.
+    gives twice the channels: every f, then every g. With `over_z`, the constant term is dropped
+    and the rest is divided by z.
     """
     xp, fft = namespace(signals), fft_module(signals)
     n_groups, n_channels, n_samples = signals.shape
@@ -36,6 +37,9 @@ def hardy_series(signals: Array) -> Array:
     else:
         taylor[..., :n_terms] = fft.rfft(signals, norm="forward")
         taylor[..., paired] *= 2
+    if over_z:
+        taylor[..., 0] = 0
+        return xp.roll(taylor, -1, axis=-1)
     return taylor
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from hardy.arrays import Array, as_complex_array, check_finite, fft_module
 from tm.backends import namespace, on_host
+from tm.bases.modes import Modes
 from tm.bases.rational import check_poles, kernel_scale
 
 
@@ -54,6 +55,31 @@ def shift(taylor: Array, pole: Array) -> tuple[Array, Array]:
     if on_host(taylor):
         return _shift_by_recurrence(taylor, pole)
     return _shift_on_a_grid(taylor, pole)
+
+
+def drop_terms(taylor: Array, n_dropped: Array) -> Array:
+    """Drop the first ``(n_groups, 1, 1)`` terms of series, and divide by that power of z."""
+    xp, n_terms = namespace(taylor), taylor.shape[-1]
+    index = xp.broadcast_to(xp.arange(n_terms, device=taylor.device) + n_dropped, taylor.shape)
+    moved = xp.take_along_axis(taylor, index % n_terms, axis=2)
+    return xp.where(index < n_terms, moved, xp.zeros_like(moved))
+
+
+def hardy_coefficients(taylor: Array, modes: Modes) -> tuple[Array, Array]:
+    """Return the inner products of ``(n_groups, n_series, n_terms)`` with rational modes.
+
+    They are ``(n_groups, n_series, n_modes)``, and the reduced remainder comes with them.
+    """
+    xp, values = namespace(taylor), [taylor[..., :0]]
+    for k in range(modes.n_modes):
+        if modes.zeros is not None:
+            taylor = drop_terms(taylor, xp.astype(modes.delays[:, k, None, None], xp.int64))
+            for zero, is_used in modes.zero_slots():
+                _, quotient = shift(taylor, zero[:, k, None, None])
+                taylor = xp.where(is_used[:, k, None, None], quotient, taylor)
+        value, taylor = shift(taylor, modes.poles[:, k, None, None])
+        values.append(value)
+    return xp.concat(values, axis=-1) * xp.sqrt(1 - abs(modes.poles[:, None, :]) ** 2), taylor
 
 
 def _shift_by_recurrence(taylor: np.ndarray, pole: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,62 +1,96 @@
-"""N-best approximation: the greedy poles, moved together to a local minimum of the error."""
+"""N-best approximation: TM modes whose poles are moved together to a local minimum of the error."""
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from hardy.arguments import Progress
-from hardy.arrays import Array
-from tm.backends import namespace
-from tm.bases.modes import Modes, circle
+from hardy.arrays import Array, to_numpy
+from tm.backends import TINY, namespace, total_energy
+from tm.bases.modes import Modes, geometric, time_blocks
 from tm.bases.rational import inverse_blaschke_factor
-from tm.methods.greedy import greedy_modes
+from tm.bases.shift import hardy_coefficients
+from tm.methods.fitting import Fit, fit_modes
+from tm.methods.joint import grow
+from tm.methods.pole_search import PoleSearch
 from tm.methods.problem import Problem
-from tm.methods.progress import silent, within
-from tm.methods.refinement import N_STEPS, refine
+from tm.methods.refinement import Point, as_real_equations, refine
+from tm.methods.subspace import Subspace
+
+_EXACT_MODES = 8  # the most that are looked for in closed form
 
 
-def n_best_modes(problem: Problem, counts: Sequence[int], progress: Progress) -> Iterator[Modes]:
-    """Yield, for each count, the greedy poles after they have been moved together."""
-    family = RationalFamily(problem.n_samples)
-    n_done = 0
-    for start in greedy_modes(problem, counts, silent):
-        report = within(progress, n_done, start.n_modes, counts[-1])
-        yield Modes(refine(problem, family, start.poles, N_STEPS, report))
-        n_done = start.n_modes
+def n_best_fits(problem: Problem, counts: Sequence[int], progress: Progress) -> Iterator[Fit]:
+    """Yield the fit for each count, adding a greedy pole at a time and then moving them all."""
+    return grow(problem, RationalFamily(problem), counts, progress)
 
 
 class RationalFamily:
-    """The TM basis as a `Family`. A step's real part is outward, and its size is hyperbolic.
+    """The TM basis as a `Family` and a `Path`. A step's real part is outward, its size hyperbolic.
 
-    Moving a pole changes its own mode and all the later ones. But the span of the modes does not
-    depend on their order, so each pole can be thought of as the last. Then only its own mode
-    changes, and the part of that change that leaves the span is a single function.
+    The error is the Hardy norm of the remainder, so nothing is gained between the samples.
     """
 
-    def __init__(self, n_samples: int) -> None:
-        self.n_samples = n_samples
-        self.max_radius = 1 - 0.5 / n_samples  # a narrower peak could hide between the samples
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.search = PoleSearch(problem.taylor, problem.n_terms)
+        self.max_radius = 1 - 0.5 / problem.n_samples
+        n_whole_terms = (problem.n_samples - 1) // 2  # the one at the Nyquist frequency is halved
+        self.subspace = Subspace(problem.taylor[..., :n_whole_terms], detrend=False)
 
-    def sample(self, poles: Array, block: range) -> Array:
-        """Return the basis and, as tangents, the whole Blaschke product over 1 - conj(a) z."""
-        xp, z = namespace(poles), circle(block, self.n_samples, poles)
-        values = Modes(poles).at(z)
-        # The last mode lacks only its own factor, which is (z - a) / sqrt(1 - |a|²) times e_a.
-        last = poles[:, -1:, None]
-        product = values[:, -1:, :] * ((z - last) / xp.sqrt(1 - abs(last) ** 2))
-        tangents = product / (1 - xp.conj(poles)[..., None] * z)
-        return xp.concat([values, tangents], axis=1)
+    def fit(self, poles: Array) -> Fit:
+        """Fit the weights of the modes with these poles."""
+        return fit_modes(self.problem, Modes(poles))
 
-    def gains(self, poles: Array, coefficients: Array) -> Array:
-        """Weigh each pole by the coefficient that it would have if it came last."""
+    def next_pole(self, fit: Fit) -> Array:
+        """Return the greedy pole of the remainder."""
+        _, remainder = hardy_coefficients(self.problem.taylor, fit.modes)
+        return self.search.best_pole(remainder, total_energy(remainder))[..., 0]
+
+    def refined(self, poles: Array) -> Array:
+        """Move the poles to a local minimum of the error."""
+        return refine(self, poles)
+
+    def other_starts(self, fit: Fit) -> Iterator[Array]:
+        """Yield the poles of signals that are rational, which aliasing hides from the Hardy norm.
+
+        Each pole a puts the sequence conj(a) ** m into the series, and its alias one that grows.
+        """
+        n_modes = fit.modes.n_modes
+        if n_modes > _EXACT_MODES or not self.subspace.has_low_rank(2 * _EXACT_MODES).any():
+            return
+        poles = to_numpy(fit.modes.poles).copy()
+        for group, ratios in enumerate(self.subspace.ratios(2 * _EXACT_MODES)):
+            inside = np.conj(ratios[abs(ratios) < self.max_radius])
+            if len(inside) == n_modes:
+                poles[group] = inside
+        yield self.problem.xp.asarray(poles, device=self.problem.device)
+
+    def linearize(self, poles: Array, last: Point | None) -> Point:
+        """Set up the Gauss-Newton equations, which have a closed form.
+
+        The span of the modes does not depend on their order, so each pole can be thought of as the
+        last. The part of its change that leaves the span is then a multiple of B / (1 - conj(a) z),
+        with B the whole Blaschke product, and the residual is B times the remainder.
+        """
         xp = namespace(poles)
-        # Those follow from the basis of the poles in reverse order, evaluated at the poles.
+        coefficients, remainder = hardy_coefficients(self.problem.taylor, Modes(poles))
+        # The coefficient that each pole would have if it came last follows from the basis of the
+        # poles in reverse order, evaluated at the poles.
         reversed_basis = Modes(xp.flip(poles, axis=1)).at(poles[:, None, :])
         as_if_last = coefficients @ xp.conj(xp.flip(reversed_basis, axis=1))
-        per_step = (1 - abs(poles) ** 2) * xp.conj(_outward(poles))
-        return as_if_last * per_step[:, None, :]
+        gains = as_if_last * ((1 - abs(poles) ** 2) * xp.conj(_outward(poles)))[:, None, :]
 
-    def is_at_edge(self, poles: Array) -> Array:
-        """Tell which poles are at the largest radius."""
-        return abs(poles) > self.max_radius - 1e-14
+        at_poles, logarithms = 0, xp.log(poles + TINY)
+        for block in time_blocks(remainder.shape[-1], poles):
+            terms = remainder[..., block.start : block.stop]
+            at_poles = at_poles + terms @ geometric(logarithms, block).mT
+        kernels = 1 / (1 - poles[:, :, None] * xp.conj(poles)[:, None, :])
+        hermitian = kernels * (xp.conj(gains).mT @ gains)
+        pull = xp.sum(gains * xp.conj(at_poles), axis=1)
+        is_at_edge = abs(poles) > self.max_radius - 1e-14
+        energy = total_energy(remainder)[:, 0, 0]
+        return Point(poles, energy, energy, *as_real_equations(hermitian, 0, pull, is_at_edge))
 
     def move(self, poles: Array, step: Array) -> Array:
         """Move along a geodesic, by a step of at most 1/2, and no further than the edge."""

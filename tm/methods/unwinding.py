@@ -14,12 +14,12 @@ from tm.backends import TINY, namespace, total_energy
 from tm.bases.modes import Modes
 from tm.bases.rational import inverse_blaschke_factor
 from tm.bases.series import OFF_ORIGIN, Derivatives
-from tm.bases.shift import shift
+from tm.bases.shift import drop_terms, shift
 from tm.methods.greedy import greedy_modes
 from tm.methods.pole_search import PoleSearch
 from tm.methods.problem import Problem
 
-_TERMS_PER_ZERO = 6  # of the polynomial whose roots are the first guesses
+_TERMS_PER_ZERO = 6
 _MIN_TERMS = 24
 _ABERTH_STEPS = 16
 _NEWTON_STEPS = 6
@@ -42,16 +42,18 @@ def unwinding_modes(problem: Problem, counts: Sequence[int], progress: Progress)
         yield Modes(modes.poles, delays=xp.stack(delays, axis=1), zeros=xp.stack(zeros, axis=1))
 
 
+def polynomial_degree(n_zeros: int) -> int:
+    """Return the degree of the polynomial whose roots are the first guesses for the zeros."""
+    return max(_MIN_TERMS, _TERMS_PER_ZERO * n_zeros)
+
+
 def _divide_power(taylor: Array, floor: Array) -> tuple[Array, Array]:
     """Drop the leading terms that are mere rounding; return the rest, and their number."""
-    xp, n_terms = namespace(taylor), taylor.shape[-1]
+    xp = namespace(taylor)
     so_far = xp.cumulative_sum(xp.sum(abs(taylor) ** 2, axis=1, keepdims=True), axis=-1)
     is_negligible = (so_far <= floor / 4) & (so_far < so_far[..., -1:] / 4)
     delays = xp.sum(xp.astype(is_negligible, xp.int64), axis=-1, keepdims=True)
-    index = xp.broadcast_to(xp.arange(n_terms, device=taylor.device) + delays, taylor.shape)
-    moved = xp.take_along_axis(taylor, index % n_terms, axis=2)
-    quotient = xp.where(index < n_terms, moved, xp.zeros_like(moved))
-    return quotient, xp.astype(delays[:, 0, 0], xp.float64)
+    return drop_terms(taylor, delays), xp.astype(delays[:, 0, 0], xp.float64)
 
 
 def _divide_zeros(taylor: Array, search: PoleSearch, n_zeros: int) -> tuple[Array, Array]:
@@ -66,7 +68,7 @@ def _divide_zeros(taylor: Array, search: PoleSearch, n_zeros: int) -> tuple[Arra
         return taylor, zeros
     energy = total_energy(taylor)
     center = search.best_pole(taylor, energy)
-    guesses = _nearest_zeros(taylor, center, max(_MIN_TERMS, _TERMS_PER_ZERO * n_zeros))
+    guesses = _nearest_zeros(taylor, center, polynomial_degree(n_zeros))
     for slot in range(n_zeros):
         zero = _polish(taylor, guesses[..., slot : slot + 1], search.derivatives)
         value, quotient = shift(taylor, zero)  # where f vanishes, the shift is the division

@@ -1,14 +1,15 @@
-"""Fitting blocks of windows in worker processes, and adding up the error after blending."""
+"""Fitting blocks of windows, and adding up the error after blending."""
 
-import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from hardy.arrays import as_float_array
-from tm.arguments import MethodKeywords
-from tm.decomposition import decompose
+from hardy.arrays import as_float_array, check_finite
+from tm.backends import TINY
+from tm.methods.batches import expand
+from tm.methods.options import Options
+from tm.methods.progress import silent
 from tm.recordings.gaps import fill_gaps
 from tm.recordings.windows import blending_weights, fades
 from tm.results.decomposition import Decomposition
@@ -27,7 +28,9 @@ class Residual(NamedTuple):
 
     channel: int
     energy: float
-    signal_energy: float
+    n_known: float  # of its samples
+    mean: complex
+    variation: float  # their summed squares about that mean
     head: np.ndarray  # its values where it fades in
     tail: np.ndarray  # and where it fades out
 
@@ -47,21 +50,35 @@ class BlendedError:
 
     def __init__(self, n_channels: int) -> None:
         self.energy = np.zeros(n_channels)
-        self.signal_energy = np.zeros(n_channels)
+        self.count = np.zeros(n_channels)
+        self.mean = np.zeros(n_channels, complex)
+        self.variation = np.zeros(n_channels)
         self.last_tail = np.empty(0)
 
     def add(self, residuals: Iterable[Residual]) -> None:
         """Count the next windows."""
         for residual in residuals:
             cross_term = 2 * np.vdot(self.last_tail, residual.head).real
-            self.energy[residual.channel] += residual.energy + cross_term
-            self.signal_energy[residual.channel] += residual.signal_energy
+            channel = residual.channel
+            self.energy[channel] += residual.energy + cross_term
+            # Chan's update keeps the variation's digits under any offset.
+            before, shift = self.count[channel], residual.mean - self.mean[channel]
+            self.count[channel] += residual.n_known
+            share = residual.n_known / (self.count[channel] + TINY)
+            self.mean[channel] += share * shift
+            self.variation[channel] += residual.variation + before * share * abs(shift) ** 2
             self.last_tail = residual.tail
 
     def relative(self) -> np.ndarray:
         """Return each channel's error over its norm, or zero for a silent channel."""
-        signal_energy = np.where(self.signal_energy > 0, self.signal_energy, 1)
-        return np.sqrt(np.maximum(self.energy, 0) / signal_energy)
+        return self._over(self.variation + self.count * abs(self.mean) ** 2)
+
+    def centered(self) -> np.ndarray:
+        """Return each channel's error over its norm about its mean."""
+        return self._over(np.maximum(self.variation, self.count * abs(1e-15 * self.mean) ** 2))
+
+    def _over(self, energy: np.ndarray) -> np.ndarray:
+        return np.sqrt(np.maximum(self.energy, 0) / np.where(energy > 0, energy, 1))
 
 
 def cut_out(channels: np.ndarray, windows: np.ndarray, max_gap: int) -> Block:
@@ -76,35 +93,27 @@ def cut_out(channels: np.ndarray, windows: np.ndarray, max_gap: int) -> Block:
             row = wider[before : before + stop - start]
         rows.append(row)
         known.append(is_known)
-    return Block(windows, as_float_array(np.stack(rows)), np.stack(known))
+    samples = as_float_array(np.stack(rows))
+    check_finite(samples)
+    return Block(windows, samples, np.stack(known))
 
 
-def fit_blocks(
-    blocks: Iterable[Block],
-    n_modes: int,
-    options: MethodKeywords,
-    *,
-    overlap: int,
-    workers: int | None,
-) -> Iterator[BlockFit]:
-    """Yield the fits in the order of the blocks. With `workers` None, every core is used."""
-    fit = functools.partial(_fit_block, n_modes=n_modes, options=options, overlap=overlap)
-    if workers == 1:
-        return map(fit, blocks)
-    # Unlike multiprocessing's, these workers start afresh without running the user's script again.
-    import joblib
-
-    parallel = joblib.Parallel(workers or -1, return_as="generator", batch_size=1, max_nbytes=None)
-    return parallel(joblib.delayed(fit)(block) for block in blocks)
-
-
-def _fit_block(block: Block, *, n_modes: int, options: MethodKeywords, overlap: int) -> BlockFit:
-    decomposition = decompose(block.samples, n_modes, axis=-1, **options)
+def fit_block(block: Block, *, options: Options, overlap: int) -> BlockFit:
+    """Decompose the windows of a block, and measure what each adds to the error."""
+    decomposition = Decomposition(
+        expand(block.samples[:, None, :], options, silent),
+        shape=block.samples.shape,
+        axis=1,
+        shared_poles=False,
+        single_precision=options.single_precision,
+    )
     shares = np.stack([blending_weights(window, overlap) for window in block.windows])
     shares[~block.is_known] = 0
     errors = shares * (block.samples - decomposition.reconstruct())
     energies = np.sum(np.abs(errors) ** 2, axis=-1)
-    signal_energies = np.sum(np.abs(np.sqrt(shares) * block.samples) ** 2, axis=-1)
+    counts = shares.sum(axis=-1)
+    means = np.sum(shares * block.samples, axis=-1) / np.maximum(counts, TINY)
+    variations = np.sum(shares * np.abs(block.samples - means[:, None]) ** 2, axis=-1)
     residuals = []
     for row, window in enumerate(block.windows):
         fade_in, fade_out = fades(window, overlap)
@@ -112,7 +121,9 @@ def _fit_block(block: Block, *, n_modes: int, options: MethodKeywords, overlap: 
             Residual(
                 channel=window["channel"],
                 energy=energies[row],
-                signal_energy=signal_energies[row],
+                n_known=counts[row],
+                mean=means[row],
+                variation=variations[row],
                 head=errors[row, fade_in].copy(),  # a view would keep the whole block in memory
                 tail=errors[row, fade_out].copy(),
             )

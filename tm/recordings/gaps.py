@@ -1,33 +1,68 @@
 """Missing samples: filling the short gaps, and finding the stretches between long ones."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from hardy.arrays import as_float_array, resolve_axis, to_numpy
+from hardy.arguments import check_choice
+from hardy.arrays import Axis, signal_and_axis, to_numpy
+from tm.decomposition import decompose
+
+_PIECE = 4096  # samples that are fitted at once, unless a gap needs more around it
 
 
-def fill_gaps(x: Any, axis: int | None = None) -> np.ndarray:
-    """Return a copy of `x` with each missing (NaN or masked) value interpolated linearly.
+def fill_gaps(
+    x: Any, axis: Axis | None = None, *, method: Literal["linear", "damped"] = "linear"
+) -> np.ndarray:
+    """Return a copy of `x` with a value for each missing (NaN or masked) sample.
 
-    Missing values at either end repeat the nearest sample.
+    Parameters
+    ----------
+    x, axis
+        As for `decompose`.
+    method : {"linear", "damped"}
+        "linear" draws straight lines, and repeats the nearest sample at either end. "damped"
+        carries the signal's oscillations across each gap; see `Decomposition.fill`.
 
     Examples
     --------
     >>> fill_gaps([np.nan, 1, np.nan, np.nan, 4])
     array([1., 1., 2., 3., 4.])
     """
-    filled = np.array(to_numpy(as_float_array(x)))
-    rows = np.moveaxis(filled, resolve_axis(filled, axis), -1)
+    check_choice("method", method, ("linear", "damped"))
+    x, axis = signal_and_axis(x, axis)
+    filled = np.array(to_numpy(x))
+    rows = np.moveaxis(filled, axis, -1)
     for index in np.ndindex(rows.shape[:-1]):
         row = rows[index]
         is_missing = np.isnan(row)
         if is_missing.all():
             raise ValueError("A signal has only missing values, so there is nothing to fill from.")
-        if is_missing.any():
+        if method == "damped":
+            _fill_from_modes(row)
+        elif is_missing.any():
             known = np.flatnonzero(~is_missing)
             row[is_missing] = np.interp(np.flatnonzero(is_missing), known, row[known])
     return filled
+
+
+def _fill_from_modes(row: np.ndarray) -> None:
+    """Fill the gaps in place, each from a fit to a piece of the signal that reaches well past it."""
+    given = row.copy()
+    edges = np.flatnonzero(np.diff(np.isnan(given), prepend=False, append=False))
+    starts, stops = edges[::2], edges[1::2]
+    done = 0
+    for start, stop in zip(starts.tolist(), stops.tolist(), strict=True):
+        if stop <= done:
+            continue
+        length = min(max(_PIECE, 4 * (stop - start)), len(row))
+        first = min(max(start - 3 * length // 8, 0), len(row) - length)
+        piece = given[first : first + length]
+        values = decompose(piece, allow_gaps=True).fill(piece)
+        # The piece also serves the later gaps that end well before it does.
+        reach = len(row) if first + length == len(row) else first + 3 * length // 4
+        done = stops[stops <= reach].max()
+        row[start:done] = values[start - first : done - first]
 
 
 def find_stretches(channels: np.ndarray, max_gap: int) -> np.ndarray:

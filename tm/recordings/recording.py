@@ -13,7 +13,7 @@ from hardy.arrays import batch_shape
 from tm.recordings.windows import blending_weights, equal_batches, place_windows
 from tm.results import storage
 from tm.results.decomposition import Decomposition, as_stored
-from tm.results.presentation import move_to_time
+from tm.results.presentation import describe_error, move_to_time
 
 MAX_OUTPUT_VALUES = 2**30
 _MAX_LENGTH = 2**40  # of a saved recording, so that placing its windows cannot overflow
@@ -32,12 +32,13 @@ class Recording:
     overlap: int
     stretches: np.ndarray  # (n, 3): channel, start and stop of each run between long gaps
     channel_errors: np.ndarray
+    centered_errors: np.ndarray
     _batch: Decomposition  # a row for each window; its length is that of a whole window
 
     def __repr__(self) -> str:
         return (
             f"Recording(shape={self.shape}, windows={len(self.windows)}, n_modes={self.n_modes}, "
-            f"relative_error={self.channel_errors.max():.3g})"
+            f"{describe_error(self.centered_errors, self.channel_errors)})"
         )
 
     @property
@@ -64,6 +65,11 @@ class Recording:
     def relative_error(self) -> np.ndarray:
         """For each channel, that of `reconstruct` over the samples that were not missing."""
         return self.channel_errors.reshape(self._channel_shape)[()]
+
+    @property
+    def centered_error(self) -> np.ndarray:
+        """As `relative_error`, but against each channel less its mean."""
+        return self.centered_errors.reshape(self._channel_shape)[()]
 
     @cached_property
     def windows(self) -> np.ndarray:
@@ -97,6 +103,26 @@ class Recording:
         """Return the lines taken out of the windows: `reconstruct` less all the `components`."""
         return self._blend(Decomposition.trend, start, stop)
 
+    def keep(
+        self,
+        low: float | None = None,
+        high: float | None = None,
+        start: float = 0,
+        stop: float | None = None,
+    ) -> np.ndarray:
+        """Return a band of frequencies, as `Decomposition.keep` does, over a range of time."""
+        return self._blend(lambda windows: windows.keep(low, high), start, stop)
+
+    def remove(
+        self,
+        low: float | None = None,
+        high: float | None = None,
+        start: float = 0,
+        stop: float | None = None,
+    ) -> np.ndarray:
+        """Return `reconstruct` less what `keep` gives for this band."""
+        return self._blend(lambda windows: windows.remove(low, high), start, stop)
+
     def components(self, start: float = 0, stop: float | None = None) -> np.ndarray:
         """Return each mode over a range of time, on a new axis just before that of time.
 
@@ -112,6 +138,7 @@ class Recording:
             "overlap": self.overlap,
             "stretches": self.stretches.tolist(),
             "errors": self.channel_errors.tolist(),
+            "centered_errors": self.centered_errors.tolist(),
         }
         storage.write(path, replace(as_stored(self._batch), recording=layout))
 
@@ -119,12 +146,15 @@ class Recording:
     def from_saved(cls, batch: Decomposition, layout: Any, path: str | os.PathLike[str]) -> Self:
         """Rebuild what `save` wrote, after checking that the `layout` fits the windows."""
         try:
+            errors = np.array(layout["errors"], float)
             recording = cls(
                 shape=tuple(layout["shape"]),
                 axis=layout["axis"],
                 overlap=layout["overlap"],
                 stretches=np.array(layout["stretches"]),
-                channel_errors=np.array(layout["errors"], float),
+                channel_errors=errors,
+                # The first format did not record these.
+                centered_errors=np.array(layout.get("centered_errors", errors * np.nan), float),
                 _batch=batch,
             )
             is_sound = recording._is_sound()
@@ -146,7 +176,7 @@ class Recording:
         if self.stretches.dtype.kind != "i" or 3 * self.overlap > self._batch.n_samples:
             return False
         n_channels = math.prod(self._channel_shape)
-        if self.channel_errors.shape != (n_channels,):
+        if not self.channel_errors.shape == self.centered_errors.shape == (n_channels,):
             return False
         channel, start, stop = self.stretches.T
         if not np.array_equal(np.unique(channel), np.arange(n_channels)):

@@ -7,14 +7,22 @@ from typing import Any
 import numpy as np
 
 from hardy.arguments import positive_number, whole_number
-from hardy.arrays import Array, as_complex_array, batch_shape, to_numpy
-from tm.backends import namespace
+from hardy.arrays import Array, as_complex_array, as_float_array, batch_shape, to_numpy
+from tm.backends import TINY, namespace
 from tm.bases.columns import as_coefficients, sum_columns
-from tm.bases.modes import Modes, ramp, time_blocks
+from tm.bases.modes import Modes, log_peak, ramp, time_blocks
 from tm.limits import MAX_SAMPLES
 from tm.results import storage
+from tm.results.bands import checked_band, modes_in_band
 from tm.results.expansion import Expansion, StopReason
-from tm.results.presentation import check_length, move_to_time, present, present_labels
+from tm.results.prediction import DampedFit
+from tm.results.presentation import (
+    check_length,
+    describe_error,
+    move_to_time,
+    present,
+    present_labels,
+)
 from tm.results.time_frequency import TimeFrequency, bin_power
 
 
@@ -38,7 +46,7 @@ class Decomposition:
         reasons = ", ".join(np.unique(self.expansion.stop_reasons))
         return (
             f"Decomposition(shape={self.shape}, n_modes={self.n_modes}, method={methods!r}, "
-            f"relative_error={to_numpy(self.relative_error).max():.3g}, stop_reason={reasons!r})"
+            f"{describe_error(self.centered_error, self.relative_error)}, stop_reason={reasons!r})"
         )
 
     @property
@@ -72,18 +80,33 @@ class Decomposition:
     @property
     def coefficients(self) -> Array:
         """``(*batch, n_modes)``. A real signal's component is ``Re(coefficient * mode)``."""
-        return self._by_signal(as_coefficients(self.expansion.weights).positive)
+        return self._from_first_sample(as_coefficients(self.expansion.weights).positive)
 
     @property
     def negative_coefficients(self) -> Array | None:
         """For complex signals, those of the conjugate modes, which have negative frequencies."""
         negative = as_coefficients(self.expansion.weights).negative
-        return None if negative is None else self._by_signal(negative)
+        return None if negative is None else self._from_first_sample(negative)
+
+    @property
+    def offset(self) -> Array:
+        """``(*batch,)``: the mean of the `trend`."""
+        return self._by_signal(self.expansion.offsets)
 
     @property
     def jump(self) -> Array:
         """``(*batch,)``: how far the `trend` rises over the whole signal."""
         return self._by_signal(self.expansion.weights[..., 0])
+
+    @property
+    def centered_error(self) -> Array:
+        """``(*batch,)``: the norm of ``x - reconstruct()`` over that of x less its mean."""
+        return self._by_signal(self.expansion.centered_errors)
+
+    @property
+    def noise_level(self) -> Array:
+        """``(*batch,)``: the standard deviation of the noise, if the modes hold all else."""
+        return self._by_signal(self.expansion.noise_levels)
 
     @property
     def relative_error(self) -> Array:
@@ -92,7 +115,11 @@ class Decomposition:
 
     @property
     def errors(self) -> Array:
-        """``(*batch, n_modes)``: the relative error of the fit with the first 1, 2, ... modes."""
+        """``(*batch, n_modes)``: the relative error when the first 1, 2, ... poles are refitted.
+
+        For "n-best" and "damped", a decomposition with that many modes has poles of its own, and
+        usually a smaller error.
+        """
         return self._by_signal(self.expansion.errors[..., 1:])
 
     @property
@@ -112,21 +139,63 @@ class Decomposition:
 
     @property
     def n_stored(self) -> int:
-        """The real numbers that describe all the signals: poles, coefficients, zeros and jumps."""
+        """The real numbers that describe all the signals: poles, coefficients, zeros and trends."""
         return int(self.expansion.n_stored().sum())
 
     def reconstruct(self, n_samples: int | None = None) -> Array:
         """Sum the trend and the modes, on the signal's grid or on `n_samples` over its span."""
         n_points = check_length("n_samples", n_samples, self.n_samples)
         total = sum_columns(self.expansion.weights, self._modes, self.n_samples, n_points)
-        return self._in_time([total])
+        return self._in_time([total + self.expansion.offsets[..., None]])
+
+    def keep(self, low: float | None = None, high: float | None = None) -> Array:
+        """Return the part of `reconstruct` from `low` to `high`, in the units of `sampling_rate`.
+
+        Damped modes are kept or dropped whole. The trend has the frequency zero.
+        """
+        low, high = checked_band(low, high)
+        rate = self.sampling_rate
+        part = self._in_time(
+            [modes_in_band(self.expansion, self.n_samples, low / rate, high / rate)]
+        )
+        return part + self.trend() if low <= 0 <= high else part
+
+    def remove(self, low: float | None = None, high: float | None = None) -> Array:
+        """Return `reconstruct` less what `keep` gives for this band."""
+        return self.reconstruct() - self.keep(low, high)
+
+    def extend(self, n_samples: int) -> Array:
+        """Forecast the `n_samples` that follow the signal, from its damped modes.
+
+        Modes that stand out from the rest of the spectrum go on as they are. The sum of the others
+        is predicted linearly, and so fades as fast as it has lost its memory in the past.
+        """
+        n_samples = whole_number("n_samples", n_samples, 1, MAX_SAMPLES)
+        with np.errstate(over="ignore", invalid="ignore"):
+            later = np.stack([each.extension(n_samples) for each in self._damped_fits("extend")])
+        if not np.isfinite(later).all():
+            raise ValueError(f"A growing mode overflows within `{n_samples=}`; ask for fewer.")
+        return self._from_host(later)
+
+    def fill(self, x: Any) -> Array:
+        """Return the signal `x`, which this is a fit of, with a value for each missing sample.
+
+        The values come from the damped modes as in `extend`, and join the samples on both sides.
+        """
+        x = to_numpy(as_float_array(x))
+        if x.shape != self.shape:
+            raise ValueError(f"`x` has shape {x.shape}, but this is a fit of {self.shape}.")
+        rows = np.moveaxis(x, self.axis, -1).reshape(-1, self.n_samples)
+        fits = self._damped_fits("fill")
+        filled = [fit.filled(row) for fit, row in zip(fits, rows, strict=True)]
+        return self._from_host(np.stack(filled))
 
     def trend(self, n_samples: int | None = None) -> Array:
-        """Return the line that closes the jump between the ends; zero if they meet."""
+        """Return the straight line on which the modes ride: the `offset`, rising by `jump`."""
         n_points = check_length("n_samples", n_samples, self.n_samples)
         weights = self.expansion.weights
         line = ramp(range(n_points), self.n_samples, weights, n_points)
-        return self._in_time([weights[..., :1] * line])
+        return self._in_time([weights[..., :1] * line + self.expansion.offsets[..., None]])
 
     def components(self, n_samples: int | None = None) -> Array:
         """Return each mode's part of the signal, on a new axis just before that of time.
@@ -150,7 +219,8 @@ class Decomposition:
         """Sum the modes at points of the closed unit disk, giving ``(*batch, *z.shape)``.
 
         For a real signal this is the Hardy function whose real part on the circle is
-        `reconstruct` less `trend`. Negative frequencies add their conjugate-analytic part.
+        `reconstruct`, but for the slope of the `trend`. Negative frequencies add their
+        conjugate-analytic part.
         """
         if "damped" in self.expansion.methods:
             raise ValueError(
@@ -168,7 +238,7 @@ class Decomposition:
             values = self._modes.at(points[block.start : block.stop])
             part = positive @ values
             parts.append(part if negative is None else part + negative @ xp.conj(values))
-        total = xp.concat(parts, axis=-1)
+        total = xp.concat(parts, axis=-1) + self.expansion.offsets[..., None]
         return self._by_signal(xp.reshape(total, (*total.shape[:2], *z.shape)))
 
     def amplitude(self) -> Array:
@@ -190,14 +260,18 @@ class Decomposition:
     def instantaneous_frequency(self) -> Array:
         """Return each mode's frequency in the units of `sampling_rate`, shaped as `components`.
 
-        It is the derivative of the mode's phase in closed form, so it has no wrapping spikes.
+        It is the derivative of the mode's phase in closed form, so it has no wrapping spikes. For
+        a complex signal it is signed: that of the mode or of its conjugate, whichever is stronger.
         """
         xp = namespace(self._modes.poles)
-        coefficients = as_coefficients(self.expansion.weights).positive
+        coefficients, negative = as_coefficients(self.expansion.weights)
         is_used = np.arange(self.n_modes) < self.expansion.counts[:, None, None]
         rate = xp.asarray(
             np.where(is_used, float(self.sampling_rate), 0), device=coefficients.device
         )
+        if negative is not None:  # files of the first format, known by this NaN, keep their signs
+            is_signed = ~xp.isnan(self.expansion.centered_errors)[..., None]
+            rate = xp.where(is_signed & (abs(negative) > abs(coefficients)), -rate, rate)
         rate = xp.broadcast_to(rate, coefficients.shape)[..., None]
         return self._in_time(
             [
@@ -244,6 +318,44 @@ class Decomposition:
 
     def _by_signal(self, x: Array) -> Array:
         return present(x, (*self._batch, *x.shape[2:]), self.single_precision)
+
+    def _damped_fits(self, job: str) -> list[DampedFit]:
+        """Return the fit of each signal, on the host."""
+        expansion = self.expansion
+        if (expansion.methods[expansion.counts > 0] != "damped").any():
+            raise ValueError(
+                f'`{job}` needs a decomposition with `method="damped"`: other modes only repeat.'
+            )
+        poles, weights = to_numpy(self._modes.poles), to_numpy(expansion.weights)
+        offsets, noise = (
+            to_numpy(expansion.offsets),
+            np.nan_to_num(to_numpy(expansion.noise_levels)),
+        )
+        return [
+            DampedFit(
+                modes=Modes(poles[group : group + 1, :count], damped=np.array([True])),
+                weights=weights[group, channel, : 1 + 2 * count],
+                offset=offsets[group, channel],
+                noise_level=noise[group, channel],
+                n_samples=self.n_samples,
+            )
+            for group, count in enumerate(expansion.counts)
+            for channel in range(weights.shape[1])
+        ]
+
+    def _from_host(self, rows: np.ndarray) -> Array:
+        """Present a row of NumPy samples for each signal as the other results are."""
+        weights = self.expansion.weights
+        rows = rows.reshape(*weights.shape[:2], -1)
+        return self._in_time([namespace(weights).asarray(rows, device=weights.device)])
+
+    def _from_first_sample(self, coefficients: Array) -> Array:
+        """Make the weights of damped modes, which have a peak of one, those of ``pole ** n``."""
+        if self._modes.damped is not None:
+            xp = namespace(coefficients)
+            peaks = log_peak(xp.log(self._modes.poles + TINY), self.n_samples)
+            coefficients = coefficients * xp.exp(-peaks)[:, None, :]
+        return self._by_signal(coefficients)
 
     def _by_group(self, x: Array) -> Array:
         return present(x, (*self._groups, *x.shape[1:]), self.single_precision)

@@ -18,7 +18,10 @@ class Expansion(NamedTuple):
 
     modes: Modes
     weights: Array  # (n_groups, n_channels, 1 + 2 * n_modes); see `tm.bases.columns`
+    offsets: Array  # (n_groups, n_channels): the constant that is added to the columns
     errors: Array  # (n_groups, n_channels, 1 + n_modes), relative to each channel's norm
+    centered_errors: Array  # (n_groups, n_channels), relative to its norm about its mean
+    noise_levels: Array  # (n_groups, n_channels)
     counts: np.ndarray
     stop_reasons: np.ndarray
     methods: np.ndarray
@@ -34,7 +37,10 @@ class Expansion(NamedTuple):
         return Expansion(
             modes=self.modes.map_arrays(pick),
             weights=pick(self.weights),
+            offsets=pick(self.offsets),
             errors=pick(self.errors),
+            centered_errors=pick(self.centered_errors),
+            noise_levels=pick(self.noise_levels),
             counts=self.counts[rows],
             stop_reasons=self.stop_reasons[rows],
             methods=self.methods[rows],
@@ -44,7 +50,10 @@ class Expansion(NamedTuple):
         """Count the real numbers that describe each group's reconstruction."""
         n_channels = self.weights.shape[1]
         has_ramp = to_numpy(self.weights[..., 0] != 0).any(axis=1)
-        n_weights = n_channels * (2 * self.counts + has_ramp)
+        has_offset = to_numpy(self.offsets != 0).any(axis=1)
+        has_conjugates = to_numpy(self.weights[..., 2::2] != 0).any(axis=(1, 2))
+        is_single = is_complex(self.weights) & (self.methods == "damped") & ~has_conjugates
+        n_weights = n_channels * (np.where(is_single, 1, 2) * self.counts + has_ramp + has_offset)
         in_weights = n_weights * _numbers_in_one(self.weights)
         return in_weights + _numbers_in_modes(self.modes, self.counts, self.methods)
 
@@ -55,6 +64,7 @@ class ProductExpansion(NamedTuple):
     modes: tuple[Modes, ...]  # for each axis
     weights: Array  # (n_groups, n_channels, *columns of each axis)
     errors: Array  # (n_groups, n_channels, 1 + n_shells)
+    centered_errors: Array  # (n_groups, n_channels)
     counts: np.ndarray  # (n_groups, n_axes)
     stop_reasons: np.ndarray  # (n_groups,)
     methods: np.ndarray  # (n_groups, n_axes)
@@ -80,7 +90,10 @@ def join(parts: Sequence[Expansion]) -> Expansion:
     return Expansion(
         modes=modes,
         weights=xp.concat(weights, axis=0),
+        offsets=xp.concat([part.offsets for part in parts], axis=0),
         errors=xp.concat(errors, axis=0),
+        centered_errors=xp.concat([part.centered_errors for part in parts], axis=0),
+        noise_levels=xp.concat([part.noise_levels for part in parts], axis=0),
         counts=np.concatenate([part.counts for part in parts]),
         stop_reasons=np.concatenate([part.stop_reasons for part in parts]),
         methods=np.concatenate([part.methods for part in parts]),

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from hardy.arguments import whole_number
-from hardy.arrays import Array, is_complex
+from hardy.arrays import Array, is_complex, to_numpy
 from tm.backends import namespace
 from tm.limits import MAX_SAMPLES
 
@@ -22,6 +22,14 @@ def present(x: Array, shape: tuple[int, ...], single_precision: bool) -> Array:
 def present_labels(labels: np.ndarray, batch: tuple[int, ...]) -> Any:
     """Return one label as a Python value, and several as an array of the batch's shape."""
     return labels.reshape(batch) if batch else labels.item()
+
+
+def describe_error(centered: Array, relative: Array) -> str:
+    """Give the worst error for a repr: about the mean, unless the result's file did not hold it."""
+    worst = to_numpy(centered).max()
+    if np.isnan(worst):
+        return f"relative_error={to_numpy(relative).max():.3g}"
+    return f"centered_error={worst:.3g}"
 
 
 def move_to_time(x: Array, n_batch_axes: int, axis: int) -> Array:

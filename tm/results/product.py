@@ -7,20 +7,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from hardy.arguments import per_axis
-from hardy.arrays import Array, batch_shape, is_complex, to_numpy
+from hardy.arrays import Array, batch_shape, is_complex
 from tm.backends import namespace
 from tm.bases.columns import as_coefficients, sample_columns, shell_numbers, sum_along_each
 from tm.results import storage
 from tm.results.expansion import ProductExpansion, StopReason
-from tm.results.presentation import check_length, present, present_labels
+from tm.results.presentation import check_length, describe_error, present, present_labels
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ProductDecomposition:
     """Images as sums of products of modes, one from each axis (Eq. 16); made by `decompose`.
 
-    Shell k holds the terms whose highest mode, over the axes, is the k-th. ``batch`` stands for the
-    axes of the input that were not decomposed.
+    Shell k holds the terms whose highest mode, over the axes, is the k-th, and the first is the
+    constant. ``batch`` stands for the axes of the input that were not decomposed.
     """
 
     expansion: ProductExpansion
@@ -32,7 +32,7 @@ class ProductDecomposition:
     def __repr__(self) -> str:
         return (
             f"ProductDecomposition(shape={self.shape}, n_modes={self.n_modes}, "
-            f"relative_error={to_numpy(self.relative_error).max():.3g})"
+            f"{describe_error(self.centered_error, self.relative_error)})"
         )
 
     @property
@@ -79,6 +79,11 @@ class ProductDecomposition:
         if not is_complex(self.weights):  # the second half are the conjugates of the first
             branches = [2 * each for each in branches[: len(branches) // 2]]
         return self._by_image(xp.stack(branches, axis=2))
+
+    @property
+    def centered_error(self) -> Array:
+        """``(*batch,)``: the norm of ``x - reconstruct()`` over that of x less its mean."""
+        return self._by_image(self.expansion.centered_errors)
 
     @property
     def relative_error(self) -> Array:

@@ -12,11 +12,10 @@ import numpy as np
 from hardy.arrays import batch_shape, to_numpy
 from safdno_io.outputs import atomic_write
 from tm.bases.modes import Modes
-from tm.limits import MAX_MODES, MAX_SAMPLES, MAX_ZEROS_PER_MODE
+from tm.limits import MAX_GROWTH, MAX_MODES, MAX_SAMPLES, MAX_ZEROS_PER_MODE
 from tm.results.expansion import Expansion, ProductExpansion, StopReason
 
-FORMAT, VERSION = "safdno-decomposition", 1
-_ARRAYS = ("weights", "errors", "counts", "stop_reasons", "methods")
+FORMAT, VERSION = "safdno-decomposition", 2
 _METHODS = ("greedy", "n-best", "unwinding", "damped", "projection")
 
 
@@ -51,7 +50,9 @@ def write(path: str | os.PathLike[str], stored: Stored) -> None:
     if stored.recording is not None:
         header["recording"] = stored.recording
 
-    contents: dict[str, Any] = {name: to_numpy(getattr(expansion, name)) for name in _ARRAYS}
+    arrays = expansion._asdict()
+    del arrays["modes"]
+    contents: dict[str, Any] = {name: to_numpy(array) for name, array in arrays.items()}
     by_axis = [expansion.modes] if isinstance(expansion.modes, Modes) else expansion.modes
     for axis, modes in enumerate(by_axis):
         for name, field in modes._asdict().items():
@@ -69,6 +70,8 @@ def read(path: str | os.PathLike[str]) -> Stored:
             contents = _read_archive(file)
             header = json.loads(str(contents["header"]))
             _require(header["format"] == FORMAT, "its header names another format")
+            if header["version"] == 1:
+                return _checked_contents(header, _from_version_1(contents))
             if header["version"] == VERSION:
                 return _checked_contents(header, contents)
         except Exception as error:  # zipfile and NumPy raise a dozen types for damaged bytes
@@ -77,8 +80,8 @@ def read(path: str | os.PathLike[str]) -> Stored:
                 f"{path} is not a saved decomposition, or is damaged: {cause}."
             ) from error
     raise ValueError(
-        f"{path} has format version {header['version']!r}, and this release reads {VERSION}. "
-        "Upgrade safdno to open it."
+        f"{path} has format version {header['version']!r}, and this release reads up to "
+        f"{VERSION}. Upgrade safdno to open it."
     )
 
 
@@ -94,6 +97,14 @@ def _read_archive(file: Any) -> dict[str, np.ndarray]:
         return contents
 
 
+def _from_version_1(contents: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Add what the first format lacked: its modes held the mean, whose size it did not record."""
+    weights = contents["weights"]
+    unknown = np.full(weights.shape[:2], np.nan)
+    offsets = np.zeros(weights.shape[:2], weights.dtype)
+    return contents | {"offsets": offsets, "centered_errors": unknown, "noise_levels": unknown}
+
+
 def _checked_contents(header: dict[str, Any], contents: dict[str, np.ndarray]) -> Stored:
     _check_header(header)
     shape, axes = tuple(header["shape"]), tuple(header["axes"])
@@ -107,6 +118,10 @@ def _checked_contents(header: dict[str, Any], contents: dict[str, np.ndarray]) -
     label_shape = (n_groups, len(axes)) if is_product else (n_groups,)
     _finite(contents, "weights", "dD", (n_groups, n_channels, *n_columns))
     _finite(contents, "errors", "d", (n_groups, n_channels, 1 + max(n_modes)))
+    _typed(contents, "centered_errors", "d", (n_groups, n_channels))
+    if not is_product:
+        _finite(contents, "offsets", contents["weights"].dtype.char, (n_groups, n_channels))
+        _typed(contents, "noise_levels", "d", (n_groups, n_channels))
     counts = _typed(contents, "counts", "lq", label_shape)
     _require(((counts >= 0) & (counts <= n_modes)).all(), "`counts` has invalid values")
     reasons = _typed(contents, "stop_reasons", "U", (n_groups,))
@@ -114,7 +129,8 @@ def _checked_contents(header: dict[str, Any], contents: dict[str, np.ndarray]) -
     methods = _typed(contents, "methods", "U", label_shape)
     _require(np.isin(methods, _METHODS).all(), "`methods` has invalid values")
 
-    arrays = {name: contents[name] for name in _ARRAYS}
+    names = ProductExpansion._fields if is_product else Expansion._fields
+    arrays = {name: contents[name] for name in names if name != "modes"}
     return Stored(
         expansion=ProductExpansion(modes, **arrays)
         if is_product
@@ -147,6 +163,8 @@ def _checked_modes(contents: dict[str, np.ndarray], axis: int, n_groups: int) ->
     modes = Modes(_finite(contents, f"poles_{axis}", "D", shape))
     if f"damped_{axis}" in contents:
         modes = modes._replace(damped=_typed(contents, f"damped_{axis}", "?", (n_groups,)))
+    if f"centered_{axis}" in contents:
+        modes = modes._replace(centered=_typed(contents, f"centered_{axis}", "?", (n_groups,)))
     if f"zeros_{axis}" in contents:
         n_zeros = min(contents[f"zeros_{axis}"].shape[-1], MAX_ZEROS_PER_MODE)
         zeros = _typed(contents, f"zeros_{axis}", "D", (*shape, n_zeros))  # NaN where unused
@@ -154,7 +172,7 @@ def _checked_modes(contents: dict[str, np.ndarray], axis: int, n_groups: int) ->
         is_power = (delays >= 0) & (delays <= MAX_SAMPLES)
         _require(is_power.all() and not (abs(zeros) >= 1).any(), "a zero is outside the disk")
         modes = modes._replace(delays=delays, zeros=zeros)
-    is_inside = (abs(modes.disk_poles()) < 1) & (abs(modes.poles) <= 1 + 1e-15)
+    is_inside = (abs(modes.disk_poles()) < 1) & (abs(modes.poles) <= math.exp(MAX_GROWTH))
     _require(is_inside.all(), "a pole is outside the disk")
     return modes
 
