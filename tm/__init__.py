@@ -23,6 +23,8 @@ from tm.results.decomposition import Decomposition
 from tm.results.expansion import StopReason
 from tm.results.product import ProductDecomposition
 from tm.results.time_frequency import TimeFrequency
+from tm.separation.result import Separation
+from tm.separation.separating import separate
 
 __all__ = [
     "Decomposition",
@@ -30,6 +32,7 @@ __all__ = [
     "ProductDecomposition",
     "Recording",
     "Resonances",
+    "Separation",
     "StopReason",
     "TimeFrequency",
     "backward_shift",
@@ -45,6 +48,7 @@ __all__ = [
     "product_basis",
     "project",
     "resonances",
+    "separate",
     "shift_realization",
     "szego_kernel",
     "taylor_coefficients",

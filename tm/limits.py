@@ -15,6 +15,15 @@ UNASKED_WORK = 2**33
 MAX_UNASKED_RESONANCES = 64
 """Resonances that are looked for when no number is given."""
 
+MAX_COMPONENTS = 1024
+"""Components of one separated signal."""
+
+MAX_UNASKED_COMPONENTS = 64
+"""Components that are kept when no number is given."""
+
+MAX_OUTPUT_VALUES = 2**30
+"""Values in one array that a recording or a separation gives."""
+
 MAX_GROWTH = 40
 """The logarithm of the factor by which a damped mode may grow over the whole signal."""
 

@@ -10,12 +10,12 @@ from typing import Any, Self
 import numpy as np
 
 from hardy.arrays import batch_shape
+from tm.limits import MAX_OUTPUT_VALUES
 from tm.recordings.windows import blending_weights, equal_batches, place_windows
 from tm.results import storage
 from tm.results.decomposition import Decomposition, as_stored
 from tm.results.presentation import describe_error, move_to_time
 
-MAX_OUTPUT_VALUES = 2**30
 _MAX_LENGTH = 2**40  # of a saved recording, so that placing its windows cannot overflow
 
 

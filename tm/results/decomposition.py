@@ -1,13 +1,14 @@
 """The result of decomposing signals along one axis."""
 
+import math
 import os
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from hardy.arguments import positive_number, whole_number
-from hardy.arrays import Array, as_complex_array, as_float_array, batch_shape, to_numpy
+from hardy.arguments import whole_number
+from hardy.arrays import Array, as_complex_array, as_float_array, batch_shape, is_complex, to_numpy
 from tm.backends import TINY, namespace
 from tm.bases.columns import as_coefficients, sum_columns
 from tm.bases.modes import Modes, log_peak, ramp, time_blocks
@@ -23,7 +24,7 @@ from tm.results.presentation import (
     present,
     present_labels,
 )
-from tm.results.time_frequency import TimeFrequency, bin_power
+from tm.results.time_frequency import Canvas, TimeFrequency, paint_modes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -288,17 +289,17 @@ class Decomposition:
         Frequencies run from 0, or for complex signals from ``-max_frequency``, to `max_frequency`,
         which is half the sampling rate by default. Power outside that range is left out.
         """
-        if max_frequency is None:
-            max_frequency = self.sampling_rate / 2
-        picture = bin_power(
-            self.expansion,
-            n_samples=self.n_samples,
-            sampling_rate=self.sampling_rate,
-            n_times=min(whole_number("n_times", n_times, 1, MAX_SAMPLES), self.n_samples),
-            n_frequencies=whole_number("n_frequencies", n_frequencies, 1, MAX_SAMPLES),
-            max_frequency=positive_number("max_frequency", max_frequency),
+        canvas = Canvas(
+            math.prod(self._batch),
+            self.n_samples,
+            self.sampling_rate,
+            n_times=n_times,
+            n_frequencies=n_frequencies,
+            max_frequency=max_frequency,
+            is_signed=is_complex(self.expansion.weights),
         )
-        return picture._replace(power=picture.power.reshape(*self._batch, *picture.power.shape[2:]))
+        paint_modes(canvas, self.expansion, self.n_samples)
+        return canvas.picture(self._batch)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a NumPy ``.npz`` archive at exactly this path, for `tm.load`."""

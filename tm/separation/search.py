@@ -1,0 +1,103 @@
+"""The search for the briefest description of a signal as parts.
+
+A first answer can be wrong in two ways that no small step mends: one oscillation may be shared
+among several parts, and one part may hold several oscillations. Where either looks likely, another
+start is fitted, and kept if it describes the signal more briefly.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hardy.arguments import Progress
+from tm.methods.progress import silent, within
+from tm.separation import repairs
+from tm.separation.coupling import neighbors
+from tm.separation.joining import merge_candidates, merged
+from tm.separation.mixture import Mixture
+from tm.separation.parts import Part
+
+_ROUNDS = 8
+_REPAIR_ROUNDS = 3
+_MAX_REPAIRS = 7
+_MAX_FAILED_MERGES = 3
+_MARGIN = 10  # twice the nats, within which fewer parts are preferred
+_FAINT = 0.05  # of a part's energy, below which its neighbor is only what it leaves
+
+
+class _Restart(NamedTuple):
+    """Parts to take out, others to start from, and the windows in which to look for the rest."""
+
+    removed: list[Part]
+    added: list[Part]
+    windows: Sequence[int]
+
+
+def find_parts(
+    x: np.ndarray, windows: Sequence[int], least_variance: float, progress: Progress
+) -> Mixture:
+    """Describe a signal whose mean is zero and whose peak is near one."""
+    best = Mixture(x, windows, least_variance)
+    best.discover(windows, _ROUNDS, within(progress, 0, 3, 4))
+    best = _untangled(_with_merges(best), within(progress, 3, 4, 4))
+    for part in list(best.parts):
+        shorter = repairs.without_steep_ends(part)
+        if shorter is not None:
+            best.try_instead(part, shorter)
+    best.release_trend()
+    return best
+
+
+def _with_merges(best: Mixture) -> Mixture:
+    """Put one part for each group that is more briefly described so."""
+    groups, n_failed = merge_candidates(best.parts), 0
+    while groups and n_failed < _MAX_FAILED_MERGES:
+        group = groups.pop()
+        whole = merged(group)
+        other = best.with_parts(group, [whole])
+        other.settle([whole], wary=False, give_up_above=best.description_length() + _MARGIN)
+        is_brief = other.description_length() < best.description_length() + _MARGIN
+        if is_brief and len(other.parts) < len(best.parts):
+            best, groups = other, merge_candidates(other.parts)
+        else:
+            n_failed += 1
+    return best
+
+
+def _untangled(best: Mixture, progress: Progress) -> Mixture:
+    """Start again around each part that looks like two, the worst first, for a limited time."""
+    tried: set[Part] = set()
+    n_restarts = 0
+    while suspects := [part for part in best.parts if repairs.tangle(part) and part not in tried]:
+        suspect = max(suspects, key=repairs.tangle)
+        tried.add(suspect)
+        for restart in _restarts(best, suspect):
+            if n_restarts == _MAX_REPAIRS or best.effort.is_spent:
+                return best
+            n_restarts += 1
+            other = best.with_parts(restart.removed, restart.added)
+            other.settle(restart.added, wary=True)
+            other.discover(restart.windows, _REPAIR_ROUNDS, silent)
+            progress(n_restarts, _MAX_REPAIRS + 1)
+            if other.description_length() < best.description_length() - _MARGIN:
+                best = _with_merges(other)
+                break
+    return best
+
+
+def _restarts(mixture: Mixture, suspect: Part) -> Iterator[_Restart]:
+    """Yield the other ways to start: as a beat, from the calm stretches, or in another window."""
+    cluster, windows = neighbors(suspect, mixture.parts), mixture.windows
+    faint = [part for part in cluster if part.energy < _FAINT * suspect.energy]
+    strong = [part for part in cluster if part not in faint]
+    for replaced in [cluster] if len(strong) == 1 else [cluster, [suspect, *faint]]:
+        if pair := repairs.beating_pair(replaced, mixture.residual):
+            yield _Restart(replaced, pair, windows)
+    pieces = [piece for part in strong for piece in repairs.calm_pieces(part, strong)]
+    if pieces:
+        yield _Restart(cluster, pieces, windows)
+    if len(pieces) > 1:
+        yield _Restart(cluster, [max(pieces, key=lambda piece: piece.energy)], windows)
+    if len(windows) > 1:
+        yield _Restart([suspect, *faint], [], [each for each in windows if each != suspect.window])

@@ -1,0 +1,104 @@
+"""Cubic splines whose knots are the multiples of a power of two, and their normal equations."""
+
+import functools
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+# Row j holds the cubic, lowest power first, by which a cell's coefficient j counts across the cell.
+_CUBICS = np.array([[1, -3, 3, -1], [4, 0, -6, 3], [1, 3, 3, -3], [0, 0, 0, 1]]) / 6
+_ROWS, _COLUMNS = np.tril_indices(4)
+
+
+@dataclass(frozen=True, slots=True)
+class Grid:
+    """The splines on the samples from `start` up to `stop`, with knots `spacing` apart."""
+
+    start: int
+    stop: int
+    spacing: int
+
+    @property
+    def first_knot(self) -> int:
+        """The number of the knot that the first coefficient is centered on."""
+        return self.start // self.spacing - 1
+
+    @property
+    def size(self) -> int:
+        """The number of coefficients."""
+        return (self.stop - 1) // self.spacing + 3 - self.first_knot
+
+    def values(self, coefficients: np.ndarray, *, slope: bool = False) -> np.ndarray:
+        """Evaluate a spline, or its derivative, on the samples."""
+        by_cell = coefficients[_cell_indices(len(coefficients))] @ _shapes(self.spacing, slope)
+        skipped = self.start % self.spacing
+        return by_cell.ravel()[skipped : skipped + self.stop - self.start]
+
+    def products(self, samples: np.ndarray) -> np.ndarray:
+        """Return the inner product of the samples with each B-spline."""
+        by_cell = self._by_cell(samples) @ _shapes(self.spacing, False).T
+        return np.bincount(_cell_indices(self.size).ravel(), by_cell.ravel())
+
+    def gram(self, weights: np.ndarray) -> np.ndarray:
+        """Return the B-splines' weighted products, with that of i and i + d at ``[i, d]``."""
+        by_cell = self._by_cell(weights) @ _shape_pairs(self.spacing)
+        return np.bincount(_band_indices(self.size), by_cell.ravel(), 4 * self.size).reshape(-1, 4)
+
+    def wider(self, n_knots: int) -> Self:
+        """Return the grid that reaches this many knots further on each side."""
+        reach = n_knots * self.spacing
+        return type(self)(self.start - reach, self.stop + reach, self.spacing)
+
+    def probe_times(self) -> np.ndarray:
+        """Return the times whose values `from_probes` takes: the knots, and one more each side."""
+        return (self.first_knot + np.arange(-1, self.size + 1)) * self.spacing
+
+    def _by_cell(self, samples: np.ndarray) -> np.ndarray:
+        padded, skipped = np.zeros((self.size - 3) * self.spacing), self.start % self.spacing
+        padded[skipped : skipped + len(samples)] = samples
+        return padded.reshape(-1, self.spacing)
+
+
+def from_probes(values: np.ndarray) -> np.ndarray:
+    """Return the coefficients of a spline near these values, and through them if they are cubic."""
+    return (8 * values[1:-1] - values[:-2] - values[2:]) / 6
+
+
+def at_positions(coefficients: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """Evaluate at `positions` in knots, counted from the one of the first coefficient."""
+    cells = positions.astype(int)
+    shapes = (positions - cells)[:, None] ** np.arange(4) @ _CUBICS.T
+    return np.vecdot(coefficients[cells[:, None] + np.arange(-1, 3)], shapes)
+
+
+def times_gram(gram: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Multiply each of the `rows` by the symmetric matrix of `Grid.gram`."""
+    product = rows * gram[:, 0]
+    for lag in 1, 2, 3:
+        product[..., lag:] += rows[..., :-lag] * gram[:-lag, lag]
+        product[..., :-lag] += rows[..., lag:] * gram[:-lag, lag]
+    return product
+
+
+@functools.lru_cache(maxsize=32)
+def _shapes(spacing: int, slope: bool) -> np.ndarray:
+    """Return the four B-splines across one cell, or their derivatives, ``(4, spacing)``."""
+    powers = (np.arange(spacing) / spacing) ** np.arange(4)[:, None]
+    return (_CUBICS[:, 1:] * [1, 2, 3]) @ powers[:3] / spacing if slope else _CUBICS @ powers
+
+
+@functools.lru_cache(maxsize=16)
+def _shape_pairs(spacing: int) -> np.ndarray:
+    shapes = _shapes(spacing, False)
+    return (shapes[_ROWS] * shapes[_COLUMNS]).T
+
+
+@functools.lru_cache(maxsize=64)
+def _cell_indices(size: int) -> np.ndarray:
+    return np.arange(size - 3)[:, None] + np.arange(4)
+
+
+@functools.lru_cache(maxsize=64)
+def _band_indices(size: int) -> np.ndarray:
+    return (4 * (np.arange(size - 3)[:, None] + _COLUMNS) + _ROWS - _COLUMNS).ravel()

@@ -1,0 +1,72 @@
+"""Gathering the parts of a signal into components: one that pauses and resumes is still one."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tm.separation.parts import Part
+from tm.separation.smoothing import Curve
+
+_CANDIDATES = 8  # successors of a part that are considered
+
+
+class Piece(NamedTuple):
+    """The two curves of a part, without its samples."""
+
+    amplitude: Curve
+    phase: Curve
+
+
+def as_voices(parts: Sequence[Part], most: int, *, is_count_given: bool) -> list[list[Piece]]:
+    """Chain parts that follow one another, and return the `most` strongest by rising frequency.
+
+    If the count is given, even parts that do not match are chained while there are too many.
+    """
+    chain_of = {part: [part] for part in parts}
+    n_chains = len(parts)
+    for mismatch, first, second in _links(parts):
+        early, late = chain_of[first], chain_of[second]
+        is_wanted = mismatch < 1 or (is_count_given and n_chains > most)
+        if is_wanted and early[-1] is first and late[0] is second:
+            early += late
+            chain_of |= dict.fromkeys(late, early)
+            n_chains -= 1
+    chains = [chain for part, chain in chain_of.items() if chain[0] is part]
+    chains.sort(key=lambda chain: -sum(part.energy for part in chain))
+    chains = sorted(chains[:most], key=_mean_frequency)
+    return [[Piece(part.amplitude, part.phase) for part in chain] for chain in chains]
+
+
+def _links(parts: Sequence[Part]) -> list[tuple[float, Part, Part]]:
+    """Return the ways in which one part may go on as a later one, best first."""
+    if len(parts) < 2:
+        return []
+    starts, stops = np.array([(part.start, part.stop) for part in parts]).T
+    lengths = stops - starts
+    frequencies = [part.frequencies() for part in parts]
+    firsts, lasts = np.array([(each[0], each[-1]) for each in frequencies]).T
+    sweeps = np.array([np.ptp(each) for each in frequencies])
+    links = []
+    for index, part in enumerate(parts):
+        shorter, gaps = np.minimum(lengths, lengths[index]), starts - stops[index]
+        # In a pause the frequency may have moved about as it did before and after.
+        sweep = np.maximum(sweeps, sweeps[index])
+        moved = sweep * np.minimum(0.25 + 2 * abs(gaps) / np.maximum(lengths, lengths[index]), 1)
+        mismatches = abs(firsts - lasts[index]) / (2 * math.pi / shorter + moved)
+        # Of two that match, the sooner comes first.
+        mismatches += 0.5 * abs(gaps) / (abs(gaps) + shorter) + 0.4 * (gaps > 2 * shorter) * (
+            sweep * shorter > 20
+        )
+        mismatches[(gaps < -shorter / 4)] = np.inf
+        best = np.argsort(mismatches)[:_CANDIDATES]
+        links += [
+            (mismatches[other], part, parts[other]) for other in best if mismatches[other] < np.inf
+        ]
+    return sorted(links, key=lambda link: link[0])
+
+
+def _mean_frequency(chain: Sequence[Part]) -> float:
+    moments = sum(part.envelope**2 @ part.frequencies() for part in chain)
+    return moments / sum(part.envelope @ part.envelope for part in chain)
