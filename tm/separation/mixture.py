@@ -10,17 +10,21 @@ import numpy as np
 from hardy.arguments import Progress
 from hardy.arrays import is_complex
 from tm.separation.coupling import close_parts, step_together
+from tm.separation.curves import Curve
 from tm.separation.joining import join_pieces
+from tm.separation.laws import TREND, Law
+from tm.separation.listening import listen
 from tm.separation.parts import Part
 from tm.separation.proposals import new_parts
 from tm.separation.ridges import find_ridges
-from tm.separation.smoothing import TREND, Curve, Law, smoothed
+from tm.separation.smoothing import smoothed
 from tm.separation.splines import Grid
-from tm.separation.steps import listen, refit, reshaped
+from tm.separation.steps import refit, reshaped
 
 _SWEEPS = 10
 _WARY_SWEEPS = 5
 _FAINTEST = 1e-7  # of the signal's energy: a part with less is left out
+_LEAST_CYCLES = 2.2  # with fewer, a part is a spike or a bend of the trend
 _SETTLED = 3  # noise variances: a part that changes by less has converged
 _CALL = 3000  # samples that take as long to refit as the calls for any part do
 _PATIENCE = 3_000_000  # effort, past which other starts are not tried
@@ -124,7 +128,8 @@ class Mixture:
 
             kept = join_pieces([part for part in self.parts if not self._drop(part)], self.residual)
             self.parts = [
-                reshaped(part, self.residual, wary) if part in moving else part for part in kept
+                reshaped(part, self.residual, wary=wary) if part in moving else part
+                for part in kept
             ]
             moving = {part for part in self.parts if _has_moved(part, before.get(part))}
             if self.energy_left() < 0.7 * reference:  # the others were fitted to more noise
@@ -166,7 +171,9 @@ class Mixture:
 
     def _drop(self, part: Part) -> bool:
         """Return a part to the residual if it takes less than it costs, and tell whether it did."""
+        n_cycles = abs(part.mean_frequency) * (part.stop - part.start) / (2 * math.pi)
         is_idle = part.energy < max(part.cost * part.noise, self.faintest)
+        is_idle |= n_cycles < _LEAST_CYCLES and (part.is_real or part.stop - part.start < 32)
         if is_idle:
             self.residual[part.span] += part.values
         return is_idle

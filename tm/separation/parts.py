@@ -2,12 +2,13 @@
 
 import copy
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from tm.separation.ridges import Ridge
-from tm.separation.smoothing import PRICE, Curve, Law
+from tm.separation.curves import Curve
+from tm.separation.laws import PRICE, Law
 from tm.separation.splines import Grid, from_probes
 
 
@@ -19,29 +20,17 @@ class Part:
     phase: Curve
     is_real: bool
     window: int  # of the spectrogram that showed it
-    variance: float = math.inf  # that it is smoothed against,
-    noise: float = math.inf  # and that of one real value of the noise near it
+    noise: float = math.inf  # the variance of one real value of the noise near it,
+    variance: float = math.inf  # and the one that it is smoothed against
     envelope: np.ndarray = field(init=False)
     carrier: np.ndarray = field(init=False)
     values: np.ndarray = field(init=False)
+    _frequencies: np.ndarray | None = field(init=False)
 
     def __post_init__(self) -> None:
+        self.start, self.stop = self.phase.grid.start, self.phase.grid.stop
+        self.span = slice(self.start, self.stop)
         self.update()
-
-    @property
-    def start(self) -> int:
-        """Its first sample."""
-        return self.phase.grid.start
-
-    @property
-    def stop(self) -> int:
-        """The sample after its last."""
-        return self.phase.grid.stop
-
-    @property
-    def span(self) -> slice:
-        """Its samples."""
-        return slice(self.start, self.stop)
 
     @property
     def energy(self) -> float:
@@ -50,7 +39,7 @@ class Part:
 
     @property
     def cost(self) -> float:
-        """Twice the nats that describe it, with the choice of its place."""
+        """Twice the nats that describe it, with its place. A change of sign is unlikely."""
         return self.amplitude.cost + self.phase.cost + PRICE * (9 if self.passes_zero else 3)
 
     @property
@@ -69,27 +58,49 @@ class Part:
         return not (self.amplitude.cutoff or self.phase.cutoff or self.variance > 1.6 * self.noise)
 
     @property
+    def mean_frequency(self) -> float:
+        """Roughly its mean frequency."""
+        own = self.phase.coefficients
+        return (own[-2] - own[1]) / (len(own) - 3) / self.phase.grid.spacing
+
+    @property
     def longest_period(self) -> float:
         """Its longest period in samples, but no longer than itself."""
-        slowest = abs(np.diff(self.phase.coefficients[1:-1])).min() / self.phase.grid.spacing
+        own = self.phase.coefficients
+        slowest = abs(own[2:-1] - own[1:-2]).min() / self.phase.grid.spacing
         return 2 * math.pi / max(slowest, 2 * math.pi / (self.stop - self.start))
 
     @property
-    def end_frequencies(self) -> tuple[float, float]:
-        """Roughly its frequency at the start, and at the stop."""
-        own, spacing = self.phase.coefficients, self.phase.grid.spacing
-        return (own[2] - own[1]) / spacing, (own[-2] - own[-3]) / spacing
+    def bandwidth(self) -> float:
+        """How far from its own frequency it can take energy."""
+        rates = [curve.cutoff + curve.law.swing / 2 for curve in (self.amplitude, self.phase)]
+        return max(rates) + 4 / (self.stop - self.start)
 
     def update(self, *, phase: bool = True) -> None:
         """Evaluate the curves after a change."""
         self.envelope = self.amplitude.values()
         if phase:
-            self.carrier = _carrier(self.phase.values())
+            phases = self.phase.values()
+            self.carrier, self._frequencies = np.empty(len(phases), complex), None
+            np.cos(phases, out=self.carrier.real)
+            np.sin(phases, out=self.carrier.imag)
         self.values = self.envelope * self.amplitude_effect()
+
+    def update_in(self, residual: np.ndarray) -> None:
+        """Evaluate the curves after a change, and take that change from the `residual`."""
+        residual[self.span] += self.values
+        self.update()
+        residual[self.span] -= self.values
 
     def frequencies(self) -> np.ndarray:
         """Return the derivative of its phase."""
-        return self.phase.values(slope=True)
+        if self._frequencies is None:
+            self._frequencies = self.phase.values(slope=True)
+        return self._frequencies
+
+    def analytic(self) -> np.ndarray:
+        """Return its complex values."""
+        return self.envelope * self.carrier
 
     def amplitude_effect(self) -> np.ndarray:
         """Return the derivative of the values by the amplitude."""
@@ -99,37 +110,20 @@ class Part:
         """Return the derivative of the values by the phase."""
         return -self.envelope * self.carrier.imag if self.is_real else 1j * self.values
 
-    @property
-    def mean_frequency(self) -> float:
-        """Roughly its mean frequency."""
-        own = self.phase.coefficients
-        return (own[-2] - own[1]) / (len(own) - 3) / self.phase.grid.spacing
-
     def copy(self) -> "Part":
         """Return a part that can change without changing this one."""
         other = copy.copy(self)
         other.amplitude, other.phase = copy.copy(self.amplitude), copy.copy(self.phase)
         return other
 
+    def with_curves(self, amplitude: Curve, phase: Curve) -> "Part":
+        """Return a part like this one, with other curves."""
+        return Part(amplitude, phase, self.is_real, self.window, self.noise, self.variance)
+
     def on(self, start: int, stop: int) -> "Part":
         """Return the part cut or continued to other samples."""
-        amplitude, phase = (
-            curve.on(Grid(start, stop, curve.grid.spacing))
-            for curve in (self.amplitude, self.phase)
-        )
-        return Part(amplitude, phase, self.is_real, self.window, self.variance)
-
-
-def from_ridge(ridge: Ridge, is_real: bool) -> Part:
-    """Draw the curves through the frames of a ridge, and a little past its ends."""
-    grid = Grid(ridge.start, ridge.stop, ridge.hop)
-    times = grid.probe_times()
-    nearest = ((times - ridge.times[0]) // ridge.hop).clip(0, len(ridge.times) - 1)
-    past = times - ridge.times[nearest]
-    phases = ridge.phases[nearest] + past * (
-        ridge.frequencies[nearest] + past * ridge.chirps[nearest] / 2
-    )
-    return drawn(grid, ridge.amplitudes[nearest], phases, is_real, ridge.window)
+        curves = self.amplitude, self.phase
+        return self.with_curves(*(each.on(Grid(start, stop, each.grid.spacing)) for each in curves))
 
 
 def drawn(
@@ -141,8 +135,15 @@ def drawn(
     return Part(amplitude, phase, is_real, window)
 
 
-def _carrier(phases: np.ndarray) -> np.ndarray:
-    carrier = np.empty(len(phases), complex)
-    np.cos(phases, out=carrier.real)
-    np.sin(phases, out=carrier.imag)
-    return carrier
+def summed(
+    parts: Sequence[Part], start: int, stop: int, term: Callable[[Part], np.ndarray] = Part.analytic
+) -> np.ndarray:
+    """Add up a `term` of each part, on the samples from `start` up to `stop`."""
+    total = np.zeros(stop - start, complex)
+    for part in parts:
+        first, last = max(part.start, start), min(part.stop, stop)
+        if first < last:
+            total[first - start : last - start] += term(part)[
+                first - part.start : last - part.start
+            ]
+    return total

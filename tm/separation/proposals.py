@@ -1,86 +1,120 @@
 """Choosing, among the ridges of all the windows, those that become parts in one round."""
 
 import heapq
-import itertools
+import math
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from tm.separation.parts import Part, from_ridge
-from tm.separation.ridges import SIGMAS, Ridge, beat_discount
-from tm.separation.steps import listen
+from hardy.arrays import is_complex
+from tm.separation.listening import listen
+from tm.separation.parts import Part, drawn
+from tm.separation.ridges import Ridge
+from tm.separation.splines import Grid
 
-# Of the loudest amplitude in a round. Weaker ridges may be its leakage, and wait for the next.
+# Of the loudest amplitude nearby. Weaker ridges may be its leakage, and wait for the next round.
 _RANGE = 0.05
 _RANGE_OF_FEW_FRAMES = 0.3
 _RESOLUTION = 2.5  # radians per deviation of the window, within which two ridges are one
 _TRUE_TO_LIFE = 0.8  # the least share of a new part that the residual must hold
+_SHADOW = 0.1  # of a part's amplitude
+_CELL = 4096  # samples, by which claims are looked up
 
 
 class _Claim(NamedTuple):
     """A path through time and frequency that is spoken for until the next round."""
 
     ridge: Ridge
-    width: float  # at least; the windows' resolution may make it more
-    least_score: float  # of a ridge that may ignore it
+    width: float = 0.0  # at least; the windows' resolution may make it more
+    least_score: float = math.inf  # of a ridge that may ignore it
+
+
+class _Claims:
+    """The claims of one round."""
+
+    def __init__(self) -> None:
+        self.by_cell: dict[int, dict[int, _Claim]] = defaultdict(dict)
+
+    def add(self, claim: _Claim) -> None:
+        for cell in _cells(claim.ridge):
+            self.by_cell[cell][id(claim)] = claim
+
+    def allow(self, ridge: Ridge) -> bool:
+        """Tell whether a ridge may become a part now."""
+        near = {key: claim for cell in _cells(ridge) for key, claim in self.by_cell[cell].items()}
+        share = _RANGE if len(ridge.times) > 4 else _RANGE_OF_FEW_FRAMES
+        for claim in near.values():
+            is_part = claim.least_score == math.inf
+            if is_part and ridge.loudness < share * claim.ridge.loudness:
+                return False
+            distances = _distances(ridge, claim.ridge) if ridge.score < claim.least_score else None
+            deviation = min(ridge.deviation, claim.ridge.deviation)
+            if distances is None or distances.min() > max(_RESOLUTION / deviation, claim.width):
+                continue
+            # What is no mere view of that part waits, and keeps its place against lesser ridges.
+            if (
+                is_part
+                and len(ridge.times) > 8
+                and distances.sum() * deviation > 1.5 * len(distances)
+            ):
+                self.add(_Claim(ridge, least_score=ridge.score / 2))
+            return False
+        return True
 
 
 def new_parts(
     ridges: Iterator[Ridge], parts: Sequence[Part], residual: np.ndarray, least_variance: float
 ) -> list[Part]:
     """Make parts of the ridges that do not meet a better one, and take them from the `residual`."""
-    added: list[Part] = []
-    claims: list[_Claim] = []
-    tracks = {part: part.frequencies() for part in parts}
-    loudest = 0.0
-
-    def is_open(ridge: Ridge) -> bool:
-        share = _RANGE if len(ridge.times) > 4 else _RANGE_OF_FEW_FRAMES
-        if ridge.amplitudes.max() < share * loudest:
-            return False
-        for claim in claims:
-            if (
-                ridge.score < claim.least_score
-                and (distances := _distances(ridge, claim.ridge)) is not None
-            ):
-                deviation = min(ridge.window, claim.ridge.window) / SIGMAS
-                if distances.min() < max(_RESOLUTION / deviation, claim.width):
-                    # What is no mere view of the claim waits, and keeps its place against lesser ones.
-                    if (
-                        claim.least_score == np.inf
-                        and distances.mean() * deviation > 1.5
-                        and len(ridge.times) > 8
-                    ):
-                        claims.append(_Claim(ridge, 0.0, ridge.score / 2))
-                    return False
-        return True
-
-    for ridge in _best_first(ridges, is_open):
-        if any(_is_shadow(ridge, part, tracks[part]) for part in parts):
+    added, claims = [], _Claims()
+    starts, stops = np.reshape([(part.start, part.stop) for part in parts], (-1, 2)).T
+    for ridge in _best_first(ridges, claims.allow):
+        overlapping = np.flatnonzero((starts < ridge.stop) & (stops > ridge.start))
+        if any(_is_shadow(ridge, parts[index]) for index in overlapping):
             continue
-        part = from_ridge(ridge, residual.dtype.kind == "f")
+        part = _as_part(ridge, is_real=not is_complex(residual))
         if np.vdot(part.values, residual[part.span]).real < _TRUE_TO_LIFE * part.energy:
             continue
         residual[part.span] -= part.values
         sideband = listen(part, residual, least_variance, wary=True)
+        claims.add(_Claim(ridge, width=3.3 * sideband))  # its own sidebands, to the third order
         added.append(part)
-        claims.append(_Claim(ridge, 3.3 * sideband, np.inf))
-        loudest = max(loudest, ridge.amplitudes.max())
     return added
 
 
-def _best_first(ridges: Iterator[Ridge], is_open: Callable[[Ridge], bool]) -> Iterator[Ridge]:
-    """Yield the open ridges by falling score after `beat_discount`, which is found as needed."""
+def _best_first(ridges: Iterator[Ridge], is_allowed: Callable[[Ridge], bool]) -> Iterator[Ridge]:
+    """Yield the allowed ridges by falling score after their discount, which is found as needed."""
     waiting: list[tuple[float, int, Ridge]] = []
-    for index, ridge in enumerate(itertools.chain(ridges, [None])):
-        while waiting and (ridge is None or -waiting[0][0] >= ridge.score):
-            best = heapq.heappop(waiting)[2]
-            if is_open(best):
+
+    def those_above(score: float) -> Iterator[Ridge]:
+        while waiting and -waiting[0][0] >= score:
+            *_, best = heapq.heappop(waiting)
+            if is_allowed(best):
                 yield best
-        if ridge is not None and is_open(ridge):
-            score = ridge.score * beat_discount(ridge)
+
+    for index, ridge in enumerate(ridges):
+        yield from those_above(ridge.score)
+        if is_allowed(ridge):
+            score = ridge.score * ridge.beat_discount()
             heapq.heappush(waiting, (-score, index, ridge._replace(score=score)))
+    yield from those_above(0)
+
+
+def _as_part(ridge: Ridge, *, is_real: bool) -> Part:
+    """Draw the curves through the frames of a ridge, and a little past its ends."""
+    grid = Grid(ridge.start, ridge.stop, ridge.hop)
+    times = grid.probe_times()
+    nearest = ((times - ridge.times[0]) // ridge.hop).clip(0, len(ridge.times) - 1)
+    past = times - ridge.times[nearest]
+    turned = past * (ridge.frequencies[nearest] + past * ridge.chirps()[nearest] / 2)
+    phases = ridge.phases()[nearest] + turned
+    return drawn(grid, ridge.amplitudes()[nearest], phases, is_real, ridge.window)
+
+
+def _cells(ridge: Ridge) -> range:
+    return range((ridge.start - ridge.hop) // _CELL, (ridge.stop + ridge.hop) // _CELL + 1)
 
 
 def _distances(first: Ridge, second: Ridge) -> np.ndarray | None:
@@ -90,18 +124,15 @@ def _distances(first: Ridge, second: Ridge) -> np.ndarray | None:
     if start >= stop:
         return None
     times = np.arange(start, stop, min(first.hop, second.hop))
-    one, other = (np.interp(times, each.times, each.frequencies) for each in (first, second))
-    return abs(one - other)
+    own = np.interp(times, first.times, first.frequencies)
+    return abs(own - np.interp(times, second.times, second.frequencies))
 
 
-def _is_shadow(ridge: Ridge, part: Part, frequencies: np.ndarray) -> bool:
+def _is_shadow(ridge: Ridge, part: Part) -> bool:
     """Tell whether a ridge is only what a much stronger part leaves of itself."""
-    if ridge.start >= part.stop or ridge.stop <= part.start:
-        return False
-    samples = ridge.times - part.start
-    is_inside = (samples >= 0) & (samples < len(frequencies))
-    samples = samples[is_inside]
-    distances = abs(ridge.frequencies[is_inside] - frequencies[samples])
-    is_faint = ridge.amplitudes[is_inside] < 0.1 * abs(part.envelope[samples])
-    is_near = distances < _RESOLUTION * SIGMAS / ridge.window
+    is_inside = (ridge.times >= part.start) & (ridge.times < part.stop)
+    samples = ridge.times[is_inside] - part.start
+    distances = abs(ridge.frequencies[is_inside] - part.frequencies()[samples])
+    is_faint = ridge.amplitudes()[is_inside] < _SHADOW * abs(part.envelope[samples])
+    is_near = distances < _RESOLUTION / ridge.deviation
     return 2 * np.count_nonzero(is_near & is_faint) > len(ridge.times)

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from tm.methods.subspace import Subspace
-from tm.separation.joining import analytic, summed
-from tm.separation.parts import Part, drawn
-from tm.separation.splines import Grid
+from tm.separation.coupling import distances_between
+from tm.separation.parts import Part, drawn, summed
+from tm.separation.splines import Grid, power_of_two
 
 _TANGLED = 45  # the cost of both curves, above which they may be describing a second oscillation
 _BEAT_BLOCKS = 96
@@ -16,10 +16,10 @@ _MIN_PIECE = 16
 
 
 def tangle(part: Part) -> float:
-    """Return how much it looks like two oscillations: their beat moves both curves. Zero if not."""
+    """Return how much a part looks like two, or zero. Their beat moves both curves alike."""
     both = min(part.amplitude.cost, part.phase.cost)
-    is_alike = bool(part.amplitude.law.exponent.imag and part.phase.law.exponent.imag)
-    return both if both > _TANGLED or is_alike or part.passes_zero else 0.0
+    swings_twice = part.amplitude.law.swing and part.phase.law.swing
+    return both if both > _TANGLED or swings_twice or part.passes_zero else 0.0
 
 
 def without_steep_ends(part: Part) -> Part | None:
@@ -39,83 +39,86 @@ def without_steep_ends(part: Part) -> Part | None:
     return part.on(part.start + cuts[0], part.stop - cuts[1])
 
 
-def calm_pieces(part: Part, others: Sequence[Part]) -> list[Part]:
-    """Cut out the stretches where a part's amplitude is rough, or where it meets another part."""
-    length, frequencies = part.stop - part.start, part.phase.values(slope=True)
-    is_cut = np.zeros(length, bool)
-    for other in others:
-        first, last = max(part.start, other.start), min(part.stop, other.stop)
-        if other is not part and first < last:
-            own, theirs = (slice(first - each.start, last - each.start) for each in (part, other))
-            distances = abs(frequencies[own] - other.phase.values(slope=True)[theirs])
-            is_cut[own] |= _near_a_meeting(distances)
-    if tangle(part):
-        bends = abs(np.diff(part.amplitude.coefficients, 2))
-        bends = np.convolve(bends, np.ones(7))[3:-3]
-        knots = (
-            part.amplitude.grid.first_knot + 1 + np.arange(len(bends))
-        ) * part.amplitude.grid.spacing
-        is_cut |= np.interp(np.arange(part.start, part.stop), knots, bends) > 0.2 * bends.max()
-    edges = part.start + np.flatnonzero(np.diff(is_cut, prepend=True, append=True))
-    runs = [
-        (start, stop)
-        for start, stop in edges.reshape(-1, 2).tolist()
-        if stop - start > max(_MIN_PIECE, length / 25)
-    ]
-    return [part.on(start, stop) for start, stop in runs]
+def calm_pieces(parts: Sequence[Part]) -> list[Part]:
+    """Cut out the stretches where the parts meet, or where a tangled one's amplitude is rough."""
+    is_cut = {part: _is_rough(part) for part in parts}
+    for first, second, distances in distances_between(parts):
+        is_near = _near_a_meeting(distances)
+        for part in first, second:
+            is_cut[part][second.start - part.start :][: len(is_near)] |= is_near
+    pieces = []
+    for part in parts:
+        edges = part.start + np.flatnonzero(np.diff(is_cut[part], prepend=True, append=True))
+        least = max(_MIN_PIECE, (part.stop - part.start) / 25)
+        runs = edges.reshape(-1, 2).tolist()
+        pieces += [part.on(start, stop) for start, stop in runs if stop - start > least]
+    return pieces
+
+
+def _is_rough(part: Part) -> np.ndarray:
+    if not tangle(part):
+        return np.zeros(part.stop - part.start, bool)
+    bends = np.convolve(abs(np.diff(part.amplitude.coefficients, 2)), np.ones(7))[3:-3]
+    knots = part.amplitude.grid.probe_times()[2:-2]
+    return np.interp(np.arange(part.start, part.stop), knots, bends) > 0.2 * bends.max()
 
 
 def _near_a_meeting(distances: np.ndarray) -> np.ndarray:
-    """Mark the samples that are within a beat and a half of a time when two parts are closest."""
-    beats = np.cumsum(distances) / (2 * math.pi)
-    counts = np.bincount((2 * beats).astype(int))  # the samples in each half of a beat
-    is_slow = (counts >= np.maximum(np.append(counts[1:], 0), np.append(0, counts[:-1]))) & (
-        counts > 2.5 * np.median(counts)
-    )
-    return (np.convolve(is_slow, np.ones(5))[2:-2] > 0)[(2 * beats).astype(int)]
+    """Mark the samples within about a beat of each time when two parts are closest."""
+    half_beats = (np.cumsum(distances) / math.pi).astype(int)
+    durations = np.bincount(half_beats)
+    padded = np.pad(durations, 1)
+    is_longest = durations >= np.maximum(padded[2:], padded[:-2])
+    is_meeting = is_longest & (durations > 2.5 * np.median(durations))
+    return (np.convolve(is_meeting, np.ones(5))[2:-2] > 0)[half_beats]
 
 
 def beating_pair(parts: Sequence[Part], residual: np.ndarray) -> list[Part]:
-    """Return two parts that run side by side and could replace these over the first's span, or none.
+    """Return two parts that run side by side and could replace these over the first's span.
 
-    Along their mean frequency, they are two damped sinusoids.
+    Along their mean frequency they are two damped sinusoids. The list is empty if they are not.
     """
-    part = parts[0]
-    length = part.stop - part.start
-    total = summed(parts, part.start, part.stop, analytic)
-    power, frequencies = abs(total) ** 2, part.phase.values(slope=True)
-    frequencies[1:] += np.angle(
-        total[1:] * total[:-1].conj() * part.carrier[:-1] * part.carrier[1:].conj()
-    )
+    first, length = parts[0], parts[0].stop - parts[0].start
+    total = summed(parts, first.start, first.stop)
+    power, relative = abs(total) ** 2, total * first.carrier.conj()
+    frequencies = first.frequencies() + np.append(0, np.angle(relative[1:] * relative[:-1].conj()))
     spectrum = abs(np.fft.rfft((power - power.mean()) * np.hanning(length)))
     n_beats = max(int(spectrum.argmax()), 1)
-    width = max(min(length // _BEAT_BLOCKS, length // (5 * n_beats)), 1)
-    edges = np.arange(0, length - width + 1, width)
-    used = slice(edges[-1] + width)
-    target = residual[part.span] * (2 if part.is_real else 1) + total
-    weights = np.add.reduceat(power[used], edges) + 1e-300
-    means = np.add.reduceat((power * frequencies)[used], edges) / weights
-    centers = edges + (width - 1) / 2
-    for degree in (0, 1, 3)[: 1 + (n_beats > 2) + (n_beats > 5)]:
-        taper = np.sqrt(weights * np.hanning(len(edges) + 2)[1:-1])
-        guide = np.polynomial.Legendre.fit(centers, means, degree, w=taper).integ()
-        blocks = (
-            np.add.reduceat((target * np.exp(-1j * guide(np.arange(length))))[used], edges) / width
-        )
-        (ratios,) = Subspace(blocks[None, None], detrend=False).ratios(2)
-        if len(ratios) < 2 or abs(np.log(abs(ratios) + 1e-300)).max() * len(blocks) > 12:
-            continue
-        columns = ratios ** np.arange(len(blocks))[:, None]
-        sizes = np.linalg.lstsq(columns, blocks)[0]
-        if np.linalg.norm(blocks - columns @ sizes) > 0.5 * np.linalg.norm(blocks):
-            continue
-        grid = Grid(part.start, part.stop, 1 << (length // 8).bit_length() - 1)
-        times = grid.probe_times() - part.start
-        logarithms = (
-            np.log(sizes + 1e-300)[:, None] + np.log(ratios)[:, None] * (times - centers[0]) / width
-        )
-        return [
-            drawn(grid, np.exp(each.real), each.imag + guide(times), part.is_real, 4 * grid.spacing)
-            for each in logarithms
-        ]
+
+    width = max(length // max(_BEAT_BLOCKS, 5 * n_beats), 1)
+    centers = np.arange(length // width) * width + (width - 1) / 2
+
+    def block_means(values: np.ndarray) -> np.ndarray:
+        return values[: len(centers) * width].reshape(-1, width).mean(axis=1)
+
+    weights = block_means(power) + 1e-100
+    means = block_means(power * frequencies) / weights
+    taper = np.sqrt(weights * np.hanning(len(centers) + 2)[1:-1])
+    target = total + residual[first.span] * (2 if first.is_real else 1)
+    # The mean frequency must not be able to follow the beat itself.
+    for degree in (degree for degree in (0, 1, 3) if degree == 0 or n_beats > 1.5 * degree + 1):
+        guide = np.polynomial.Legendre.fit(centers, means, degree, w=taper, full=True)[0].integ()
+        blocks = block_means(target * np.exp(-1j * guide(np.arange(length))))
+        if (found := _two_sinusoids(blocks)) is not None:
+            grid = Grid(first.start, first.stop, power_of_two(length / 8))
+            times = grid.probe_times() - first.start
+            sizes, exponents = found[..., None]
+            return [
+                drawn(
+                    grid, np.exp(row.real), row.imag + guide(times), first.is_real, 4 * grid.spacing
+                )
+                for row in sizes + exponents * (times - centers[0]) / width
+            ]
     return []
+
+
+def _two_sinusoids(values: np.ndarray) -> np.ndarray | None:
+    """Return the logarithms of their sizes and of their ratios, if they make up most of `values`."""
+    (ratios,) = Subspace(values[None, None], detrend=False).ratios(2)
+    if len(ratios) < 2 or abs(np.log(abs(ratios) + 1e-300)).max() * len(values) > 12:
+        return None
+    columns = ratios ** np.arange(len(values))[:, None]
+    sizes = np.linalg.lstsq(columns, values)[0]
+    if np.linalg.norm(values - columns @ sizes) > np.linalg.norm(values) / 2:
+        return None
+    return np.log([sizes + 1e-300, ratios])

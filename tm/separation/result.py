@@ -12,7 +12,7 @@ from tm.limits import MAX_OUTPUT_VALUES
 from tm.results.bands import checked_band
 from tm.results.presentation import move_to_time, present, present_labels
 from tm.results.time_frequency import Canvas, TimeFrequency
-from tm.separation.smoothing import Curve
+from tm.separation.curves import Curve
 from tm.separation.voices import Piece
 
 

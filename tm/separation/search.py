@@ -14,7 +14,7 @@ from hardy.arguments import Progress
 from tm.methods.progress import silent, within
 from tm.separation import repairs
 from tm.separation.coupling import neighbors
-from tm.separation.joining import merge_candidates, merged
+from tm.separation.merging import merge_candidates, merged
 from tm.separation.mixture import Mixture
 from tm.separation.parts import Part
 
@@ -94,7 +94,7 @@ def _restarts(mixture: Mixture, suspect: Part) -> Iterator[_Restart]:
     for replaced in [cluster] if len(strong) == 1 else [cluster, [suspect, *faint]]:
         if pair := repairs.beating_pair(replaced, mixture.residual):
             yield _Restart(replaced, pair, windows)
-    pieces = [piece for part in strong for piece in repairs.calm_pieces(part, strong)]
+    pieces = repairs.calm_pieces(strong)
     if pieces:
         yield _Restart(cluster, pieces, windows)
     if len(pieces) > 1:

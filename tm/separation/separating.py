@@ -11,8 +11,8 @@ from hardy.arrays import Axis, to_numpy
 from tm import arguments, limits
 from tm.backends import in_double_precision
 from tm.methods.progress import with_fixed_total, within
+from tm.separation.peaks import MIN_WINDOW, all_windows
 from tm.separation.result import Separated, Separation
-from tm.separation.ridges import MIN_WINDOW, all_windows
 from tm.separation.search import find_parts
 from tm.separation.voices import as_voices
 

@@ -1,14 +1,35 @@
 """Cubic splines whose knots are the multiples of a power of two, and their normal equations."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, TypeVar
 
 import numpy as np
 
 # Row j holds the cubic, lowest power first, by which a cell's coefficient j counts across the cell.
 _CUBICS = np.array([[1, -3, 3, -1], [4, 0, -6, 3], [1, 3, 3, -3], [0, 0, 0, 1]]) / 6
 _ROWS, _COLUMNS = np.tril_indices(4)
+
+_SMALL = 8192
+
+Table = TypeVar("Table")
+
+
+def cached_if_small(function: Callable[..., Table]) -> Callable[..., Table]:
+    """Keep the tables of a function whose first argument is their size, unless they are large."""
+    cached = functools.lru_cache(maxsize=48)(function)
+
+    @functools.wraps(function)
+    def table(size: int, *others: Any) -> Table:
+        return (cached if size <= _SMALL else function)(size, *others)
+
+    return table
+
+
+def power_of_two(limit: float) -> int:
+    """Return the widest spacing of knots up to `limit`, or else the closest that there is."""
+    return 1 << max(int(limit).bit_length() - 1, 1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,11 +66,6 @@ class Grid:
         by_cell = self._by_cell(weights) @ _shape_pairs(self.spacing)
         return np.bincount(_band_indices(self.size), by_cell.ravel(), 4 * self.size).reshape(-1, 4)
 
-    def wider(self, n_knots: int) -> Self:
-        """Return the grid that reaches this many knots further on each side."""
-        reach = n_knots * self.spacing
-        return type(self)(self.start - reach, self.stop + reach, self.spacing)
-
     def probe_times(self) -> np.ndarray:
         """Return the times whose values `from_probes` takes: the knots, and one more each side."""
         return (self.first_knot + np.arange(-1, self.size + 1)) * self.spacing
@@ -81,24 +97,25 @@ def times_gram(gram: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return product
 
 
-@functools.lru_cache(maxsize=32)
+@cached_if_small
 def _shapes(spacing: int, slope: bool) -> np.ndarray:
     """Return the four B-splines across one cell, or their derivatives, ``(4, spacing)``."""
-    powers = (np.arange(spacing) / spacing) ** np.arange(4)[:, None]
+    places = np.arange(spacing) / spacing
+    powers = np.stack([np.ones(spacing), places, places * places, places * places * places])
     return (_CUBICS[:, 1:] * [1, 2, 3]) @ powers[:3] / spacing if slope else _CUBICS @ powers
 
 
-@functools.lru_cache(maxsize=16)
+@cached_if_small
 def _shape_pairs(spacing: int) -> np.ndarray:
     shapes = _shapes(spacing, False)
     return (shapes[_ROWS] * shapes[_COLUMNS]).T
 
 
-@functools.lru_cache(maxsize=64)
+@cached_if_small
 def _cell_indices(size: int) -> np.ndarray:
     return np.arange(size - 3)[:, None] + np.arange(4)
 
 
-@functools.lru_cache(maxsize=64)
+@cached_if_small
 def _band_indices(size: int) -> np.ndarray:
     return (4 * (np.arange(size - 3)[:, None] + _COLUMNS) + _ROWS - _COLUMNS).ravel()

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tm.separation.curves import Curve
 from tm.separation.parts import Part
-from tm.separation.smoothing import Curve
 
 _CANDIDATES = 8  # successors of a part that are considered
 
@@ -47,6 +47,8 @@ def _links(parts: Sequence[Part]) -> list[tuple[float, Part, Part]]:
     lengths = stops - starts
     frequencies = [part.frequencies() for part in parts]
     firsts, lasts = np.array([(each[0], each[-1]) for each in frequencies]).T
+    # At its very end a part's frequency is least certain, so that a little inside counts too.
+    early, late = np.array([each[[len(each) // 4, -len(each) // 4]] for each in frequencies]).T
     sweeps = np.array([np.ptp(each) for each in frequencies])
     links = []
     for index, part in enumerate(parts):
@@ -54,7 +56,8 @@ def _links(parts: Sequence[Part]) -> list[tuple[float, Part, Part]]:
         # In a pause the frequency may have moved about as it did before and after.
         sweep = np.maximum(sweeps, sweeps[index])
         moved = sweep * np.minimum(0.25 + 2 * abs(gaps) / np.maximum(lengths, lengths[index]), 1)
-        mismatches = abs(firsts - lasts[index]) / (2 * math.pi / shorter + moved)
+        steps = np.minimum(abs(firsts - lasts[index]), abs(early - late[index]))
+        mismatches = steps / (2 * math.pi / shorter + moved)
         # Of two that match, the sooner comes first.
         mismatches += 0.5 * abs(gaps) / (abs(gaps) + shorter) + 0.4 * (gaps > 2 * shorter) * (
             sweep * shorter > 20
