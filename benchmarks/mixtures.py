@@ -91,3 +91,110 @@ def development_mixtures(seed=0):
         "on a trend": c.mix(0.1, wave(4), wave(30 + 30 * u), trend=100 + 8 * u**2 + np.sin(5 * u)),
         "a wide sweep": c.mix(0.05, wave(5 * 80**u), wave(450, 0.5)),
     }
+
+
+def reported_mixtures(seed=0):
+    """Return others, of other lengths, rates and noise levels, on which nothing was tuned."""
+    named = {}
+    c = Clock(1200, 600, seed + 100)
+    named["two tones and a chirp"] = c.mix(0.15, c.wave(11, 2), c.wave(47), c.wave(200 - 110 * c.u))
+    named["four steady tones"] = c.mix(
+        0.3, *(c.wave(f, a) for f, a in [(9, 1), (50, 2), (61, 0.7), (180, 1)])
+    )
+    named["an up-chirp across a down-chirp"] = c.mix(
+        0.2, c.wave(30 + 170 * c.u), c.wave(240 - 200 * c.u, 1.3)
+    )
+    c = Clock(4000, 8000, seed + 101)
+    pitch = 440 * (1 + 0.03 * c.swing(11))
+    named["a sung note: vibrato, 4 harmonics"] = c.mix(
+        0.02, *(c.wave(k * pitch, 0.6**k) for k in range(1, 5))
+    )
+    named["a siren across a hum"] = c.mix(0.1, c.wave(1100 + 400 * c.swing(5)), c.wave(1000, 0.5))
+    struck = [
+        c.wave(f, c.gate(t, 1) * np.exp(-6 * (c.u - t)))
+        for f, t in [(523, 0.05), (659, 0.3), (784, 0.55)]
+    ]
+    named["three struck notes"] = c.mix(0.01, *struck)
+    named["three curved chirps that cross"] = c.mix(
+        0.05,
+        c.wave(400 + 2500 * c.u**2),
+        c.wave(3000 - 2300 * np.sqrt(c.u + 0.1)),
+        c.wave(1500 + 300 * c.u, 0.6),
+    )
+    c = Clock(6001, 2000, seed + 102)
+    shaft = 20 + 45 * (1 - np.exp(-3 * c.u))
+    named["a run-up: 3 orders and mains"] = c.mix(
+        0.2, c.wave(shaft), c.wave(2 * shaft, 0.6), c.wave(7 * shaft, 0.3 + c.u), c.wave(100, 0.5)
+    )
+    named["a gear mesh with tremolo"] = c.mix(
+        0.3, c.wave(610, 1 + 0.5 * c.swing(23)), c.wave(23, 0.7)
+    )
+    c = Clock(3000, 25, seed + 103)
+    breath = 0.25 + 0.03 * c.wander(3)
+    named["breathing and pulse, on a drift"] = c.mix(
+        0.1,
+        c.wave(breath, 1 + 0.15 * c.wander(4)),
+        c.wave(1.2 + 0.1 * c.wander(8), 0.6),
+        trend=500 + 3 * c.wander(1.5),
+    )
+    c = Clock(400, 100, seed + 104)
+    named["400 samples"] = c.mix(0.1, c.wave(8 + 2 * c.swing(0.6)), c.wave(35 - 12 * c.u, 0.7))
+    c = Clock(2500, 1000, seed + 105)
+    named["two wave packets and a tone"] = c.mix(
+        0.03,
+        c.wave(90 + 60 * c.u, c.bell(0.25, 0.05)),
+        c.wave(310, c.bell(0.7, 0.03)),
+        c.wave(200, 0.2),
+    )
+    named["noise twice the parts"] = c.mix(1.4, c.wave(140 - 70 * c.u), c.wave(300))
+    named["no noise"] = c.mix(
+        0,
+        c.wave(35, 1 + 0.4 * c.swing(1.7)),
+        c.wave(170 + 25 * c.swing(2.3)),
+        c.wave(420 - 150 * c.u),
+    )
+    return named
+
+
+def random_mixtures(seed=0, count=40):
+    """Draw two to four parts of any kind, which may cross in a third of the mixtures."""
+    named = {}
+    for index in range(count):
+        random = np.random.default_rng([seed, index])
+        c = Clock(random.choice([500, 1000, 1500, 2048, 3000]), 1, random)
+        most_contact = 0.25 if random.random() < 1 / 3 else 0
+        waves, wanted = [], random.integers(2, 5)
+        for _ in range(200):
+            wave = _random_wave(c)
+            contacts = [np.mean(abs(wave[1] - other) < 16 / len(c.t)) for _, other in waves]
+            is_in_range = wave[1].min() > 12 / len(c.t) and wave[1].max() < 0.46
+            if is_in_range and max(contacts, default=0) <= most_contact and len(waves) < wanted:
+                waves.append(wave)
+        noise = random.choice([0, 0.01, 0.03, 0.1, 0.1, 0.3])
+        named[f"{len(c.t)} samples, noise {noise} ({index})"] = c.mix(noise, *waves)
+    return named
+
+
+def _random_wave(c):
+    uniform, n_samples = c.random.uniform, len(c.t)
+    base, start = np.exp(uniform(np.log(0.015), np.log(0.4))), uniform(0, 0.55)
+
+    def swing():
+        return c.swing(uniform(1.5, np.clip(base * n_samples / 12, 2, 12)) / n_samples)
+
+    courses = [0, uniform(-0.8, 2) * c.u, uniform(-0.5, 1) * c.u**2, uniform(0.02, 0.25) * swing()]
+    courses.append(uniform(0.02, 0.1) * c.wander(uniform(1, 5)))
+    envelopes = [
+        1,
+        1,
+        1,
+        1 + uniform(0.2, 0.8) * swing(),
+        np.exp(-uniform(1, 5) * c.u),
+        1 + 0.2 * c.wander(3),
+    ]
+    envelopes += [
+        c.bell(uniform(0.3, 0.7), uniform(0.08, 0.2)),
+        c.gate(start, start + uniform(0.3, 0.7)),
+    ]
+    course, envelope = (each[c.random.integers(len(each))] for each in (courses, envelopes))
+    return c.wave(base * (1 + course), uniform(0.3, 1) * envelope)

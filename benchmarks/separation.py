@@ -3,7 +3,8 @@
 import argparse
 import os
 import time
-from functools import partial
+from collections.abc import Callable
+from typing import NamedTuple
 
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"  # before NumPy loads
 os.environ["NUMBA_NUM_THREADS"], os.environ["SSQ_PARALLEL"] = "1", "0"
@@ -46,24 +47,48 @@ def best_sums(parts, pieces):
     return parts - errors
 
 
+class Trial(NamedTuple):
+    """A peer at one setting."""
+
+    run: Callable[[], np.ndarray]
+    score: float
+    seconds: float
+
+
+def _trial(parts, run):
+    start = time.process_time()
+    pieces = run()
+    seconds = time.process_time() - start
+    return Trial(run, decibels(parts, best_sums(parts, pieces)), seconds)
+
+
 def compare(mixture, seed):
     x, parts = mixture.signal(seed), mixture.parts
     level = x - mixture.trend  # the peers are spared the trend
     ours = tm.separate(x)
-    best = {}
-    for name, settings in {
-        "VMD": peers.vmd(level, len(parts)),
-        "EMD": peers.emd(level, len(parts)),
-        "SSA": peers.ssa(level, len(parts)),
-    }.items():
-        scored = [(decibels(parts, best_sums(parts, run())), run) for _, run in settings]
-        best[name] = max(scored, key=lambda each: each[0])
-    squeezing = max(decibels(parts, run()) for _, run in peers.synchrosqueezing(level, mixture.frequencies))
-    contenders = {"ours": lambda: tm.separate(x).components(), "VMD": best["VMD"][1]}
+    trials = {
+        peer: [_trial(parts, run) for run in peer(level, len(parts))]
+        for peer in (peers.vmd, peers.emd, peers.ssa)
+    }
+    scores = [max(each.score for each in own) for own in trials.values()]
+    scores.append(
+        max(decibels(parts, run()) for run in peers.synchrosqueezing(level, mixture.frequencies))
+    )
+    # VMD is timed at its quickest setting that comes within a decibel of its best.
+    good = [each for each in trials[peers.vmd] if each.score > scores[0] - 1]
+    quickest = min(good, key=lambda each: each.seconds)
+    contenders = {"ours": lambda: tm.separate(x).components(), "VMD": quickest.run}
     seconds = time_side_by_side(contenders, seconds=0.3, clock=time.process_time)
-    scores = [score for score, _ in best.values()] + [squeezing]
     own = decibels(parts, one_for_each(parts, ours.components()))
-    return [len(parts), len(ours), own, *scores, own - max(scores), 1e3 * seconds["ours"], 1e3 * seconds["VMD"]]
+    return [
+        len(parts),
+        len(ours),
+        own,
+        *scores,
+        own - max(scores),
+        1e3 * seconds["ours"],
+        1e3 * seconds["VMD"],
+    ]
 
 
 def main():
@@ -73,7 +98,19 @@ def main():
     arguments = parser.parse_args()
     named = getattr(mixtures, f"{arguments.set}_mixtures")(arguments.seed)
     results = {name: compare(mixture, arguments.seed) for name, mixture in named.items()}
-    header = ["mixture", "parts", "found", "ours", "VMD", "EMD", "SSA", "SST", "lead", "ms", "VMD's ms"]
+    header = [
+        "mixture",
+        "parts",
+        "found",
+        "ours",
+        "VMD",
+        "EMD",
+        "SSA",
+        "SST",
+        "lead",
+        "ms",
+        "VMD's ms",
+    ]
     print(markdown_table(header, [[name, *map(round, row)] for name, row in results.items()]))
     n_parts, n_found, *_, lead, ours, theirs = np.transpose(list(results.values()))
     print(

@@ -1,6 +1,6 @@
 """The tools that analysts separate oscillations with, each at every setting that is tried.
 
-A peer yields, for each setting, a name and a function that returns its pieces. Pieces are then
+A peer yields, for each setting, a function that returns its pieces. Pieces are then
 given to the true parts in the way that suits the peer best, which no user could know.
 """
 
@@ -20,8 +20,10 @@ def vmd(x, n_parts):
         even = np.append(x, x[-1]) if len(x) % 2 else x
         return VMD(even / x.std(), alpha, 0, n_modes, 0, start, 1e-7)[0][:, : len(x)] * x.std()
 
-    for alpha, extra, start in itertools.product((10, 50, 200, 1000, 5000, 30_000), (0, 1, 3), (0, 1)):
-        yield f"alpha {alpha}, {n_parts + extra} modes", partial(run, alpha, n_parts + extra, start)
+    for alpha, extra, start in itertools.product(
+        (10, 50, 200, 1000, 5000, 30_000), (0, 1, 3), (0, 1)
+    ):
+        yield partial(run, alpha, n_parts + extra, start)
 
 
 def emd(x, n_parts):
@@ -32,16 +34,16 @@ def emd(x, n_parts):
         sifter.noise_seed(0)
         return sifter(x)
 
-    yield "EMD", partial(EMD(), x)
-    yield "EMD, 10 siftings", partial(EMD(FIXE=10), x)
+    yield partial(EMD(), x)
+    yield partial(EMD(FIXE=10), x)
     for width in 0.01, 0.05:
-        yield f"EEMD, noise {width}", partial(ensemble, width)
+        yield partial(ensemble, width)
 
 
 def ssa(x, n_parts):
     for share in 1 / 128, 1 / 64, 1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 3, 1 / 2:
         length = min(max(round(share * len(x)), 8), 1500)
-        yield f"window {length}", partial(ssa_pieces, x, length, 300)
+        yield partial(ssa_pieces, x, length, 300)
 
 
 def ssa_basis(x, length, rank):
@@ -63,7 +65,13 @@ def synchrosqueezing(x, frequencies):
     from scipy.signal.windows import gaussian
 
     def bands(squeezed, rows, invert, width):
-        is_near = abs(np.arange(len(rows))[:, None] - np.interp(frequencies, np.sort(rows), np.argsort(rows))[:, None]) <= width + 0.5
+        is_near = (
+            abs(
+                np.arange(len(rows))[:, None]
+                - np.interp(frequencies, np.sort(rows), np.argsort(rows))[:, None]
+            )
+            <= width + 0.5
+        )
         return np.array([invert(squeezed * each) for each in is_near])
 
     with warnings.catch_warnings(action="ignore"):
@@ -72,10 +80,10 @@ def synchrosqueezing(x, frequencies):
             squeezed, _, rows, _ = ssq.ssq_stft(x, window, n_fft=length, dtype="float64")
             invert = partial(ssq.issq_stft, window=window, n_fft=length)
             for width in 0, 1, 2, 4, 8, 16:
-                yield f"STFT {length}, ±{width}", partial(bands, squeezed, rows, invert, width)
+                yield partial(bands, squeezed, rows, invert, width)
         for beta in 20, 60, 200:
             wavelet = ssq.Wavelet(("gmw", {"beta": beta}))
             squeezed, _, rows, _ = ssq.ssq_cwt(x, wavelet)
             invert = partial(ssq.issq_cwt, wavelet=wavelet)
             for width in 1, 2, 4, 8:
-                yield f"CWT {beta}, ±{width}", partial(bands, squeezed, rows, invert, width)
+                yield partial(bands, squeezed, rows, invert, width)

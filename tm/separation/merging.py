@@ -56,7 +56,9 @@ def _grown_groups(pairs: Sequence[_Pair]) -> dict[tuple[Part, ...], float]:
         group = tuple(sorted(first + second, key=lambda part: part.mean_frequency))
         group_of |= dict.fromkeys(group, group)
         beats = _beats(group) if pair.is_unresolved or len(group) > 2 else math.inf
-        if pair.is_unresolved or beats < _STEADY:
+        energies = [part.energy for part in group]
+        is_led = max(energies) > 0.7 * sum(energies)  # the others may be what one part leaves
+        if beats < _STEADY or (pair.is_unresolved and is_led):
             ranks[group] = min(beats, 1) / len(group)
     return ranks
 

@@ -27,20 +27,13 @@ _FAINTEST = 1e-7  # of the signal's energy: a part with less is left out
 _LEAST_CYCLES = 2.2  # with fewer, a part is a spike or a bend of the trend
 _SETTLED = 3  # noise variances: a part that changes by less has converged
 _CALL = 3000  # samples that take as long to refit as the calls for any part do
-_PATIENCE = 3_000_000  # effort, past which other starts are not tried
 
 
 @dataclass
 class Effort:
-    """The samples that have been refitted, shared by all the copies of a mixture."""
+    """The samples that have been refitted, counted together for all the copies of a mixture."""
 
-    limit: int
     spent: int = 0
-
-    @property
-    def is_spent(self) -> bool:
-        """Whether no further start is to be tried."""
-        return self.spent > self.limit
 
 
 class Mixture:
@@ -54,7 +47,7 @@ class Mixture:
         self.residual, self.windows, self.least_variance = x.copy(), windows, least_variance
         self.n_samples = len(x)
         self.parts: list[Part] = []
-        self.effort = Effort(_PATIENCE + 60 * len(x))
+        self.effort = Effort()
         grid = Grid(0, len(x), 1 << (len(x) // 2).bit_length())
         n_curves = 2 if is_complex(x) else 1
         self.trend = [Curve(grid, np.zeros(grid.size), Law(1)) for _ in range(n_curves)]
@@ -82,7 +75,13 @@ class Mixture:
             other.residual[part.span] -= part.values
         return other
 
-    def discover(self, first_windows: Sequence[int], n_rounds: int, progress: Progress) -> None:
+    def discover(
+        self,
+        first_windows: Sequence[int],
+        n_rounds: int,
+        progress: Progress,
+        n_sweeps: int = _SWEEPS,
+    ) -> None:
         """Add parts until the spectrograms of the residual show no more."""
         threshold, windows = 4 + math.log(self.n_samples), first_windows
         for index in range(n_rounds):
@@ -98,17 +97,24 @@ class Mixture:
             if self.energy_left() > before * (1 - threshold / self.n_samples):
                 break
             windows = self.windows
-        self.settle([part for part in self.parts if not part.is_final], wary=False)
+        self.settle(
+            [part for part in self.parts if not part.is_final], wary=False, n_sweeps=n_sweeps
+        )
 
     def settle(
-        self, restless: Sequence[Part], *, wary: bool, give_up_above: float = math.inf
+        self,
+        restless: Sequence[Part],
+        *,
+        wary: bool,
+        n_sweeps: int = _SWEEPS,
+        give_up_above: float = math.inf,
     ) -> None:
         """Refit the parts in turn, and together where they are close, until none of them moves.
 
         It ends early if the description would not come below `give_up_above` at its present pace.
         """
         moving, reference, last_length = set(restless), self.energy_left(), math.inf
-        for _ in range(_WARY_SWEEPS if wary else _SWEEPS):
+        for _ in range(_WARY_SWEEPS if wary else n_sweeps):
             if not moving:
                 return
             before = {part: part.values for part in self.parts}
@@ -143,26 +149,31 @@ class Mixture:
             if not part.is_fitted:
                 self._refit(part, wary)
 
-    def try_instead(self, part: Part, other: Part) -> None:
-        """Replace a part by another, if that is the briefer description once it is fitted."""
+    def try_instead(self, part: Part, pieces: Sequence[Part]) -> None:
+        """Replace a part by pieces of it, if that is the briefer description once they are fitted."""
         residual = self.residual.copy()
         residual[part.span] += part.values
-        residual[other.span] -= other.values
-        for is_last in False, False, True:
-            other.variance = other.noise = part.noise
-            refit(other, residual)
-            if not is_last:
-                other = reshaped(other, residual, wary=False)
+        for piece in pieces:
+            residual[piece.span] -= piece.values
+        fitted = []
+        for piece in pieces:
+            piece.variance = piece.noise = part.noise
+            refit(piece, residual)
+            for _ in range(2):
+                piece = reshaped(piece, residual, wary=False)
+                refit(piece, residual)
+            fitted.append(piece)
         added_error = np.vdot(residual, residual).real - self.energy_left()
-        if added_error / part.noise + other.cost < part.cost:
-            self.residual, self.parts[self.parts.index(part)] = residual, other
+        if added_error / part.noise + sum(piece.cost for piece in fitted) < part.cost:
+            self.residual = residual
+            self.parts = [each for each in self.parts if each is not part] + fitted
 
-    def release_trend(self) -> None:
+    def release_trend(self, n_sweeps: int = _SWEEPS) -> None:
         """Let the trend follow whatever is slower than the parts, now that all are known."""
         before = self.energy_left()
         self._fit_trend(max(self._longest_period(), 8) if self.parts else self.n_samples / 32)
         if self.energy_left() < 0.98 * before:
-            self.settle(self.parts, wary=False)
+            self.settle(self.parts, wary=False, n_sweeps=n_sweeps)
 
     def _refit(self, part: Part, wary: bool) -> None:
         listen(part, self.residual, self.least_variance, wary=wary)

@@ -1,7 +1,8 @@
 """Other starts for a part that seems to hold two oscillations, or to blur a sudden end."""
 
 import math
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from tm.separation.parts import Part, drawn, summed
 from tm.separation.splines import Grid, power_of_two
 
 _TANGLED = 45  # the cost of both curves, above which they may be describing a second oscillation
+_ALIKE = 20  # the most that a beat's effects on the two curves differ by, in energy
+_SILENT, _LOUD = 0.15, 0.6  # of a part's peak
 _BEAT_BLOCKS = 96
 _MIN_PIECE = 16
 
@@ -18,40 +21,96 @@ _MIN_PIECE = 16
 def tangle(part: Part) -> float:
     """Return how much a part looks like two, or zero. Their beat moves both curves alike."""
     both = min(part.amplitude.cost, part.phase.cost)
-    swings_twice = part.amplitude.law.swing and part.phase.law.swing
-    return both if both > _TANGLED or swings_twice or part.passes_zero else 0.0
+    if part.passes_zero or (part.amplitude.law.swing and part.phase.law.swing):
+        return both
+    if both < _TANGLED:
+        return 0.0
+    of_amplitude = np.diff(part.envelope, 2)
+    bends = np.diff(part.frequencies())[1:]
+    of_phase = part.envelope[1:-1] * (bends - np.median(bends))
+    ratio = (of_amplitude @ of_amplitude) / (of_phase @ of_phase + 1e-300)
+    return both if 1 / _ALIKE < ratio < _ALIKE else 0.0
 
 
-def without_steep_ends(part: Part) -> Part | None:
-    """Return the part from where it has risen steeply to where it falls so, if it does either.
+def suspicions(parts: Sequence[Part]) -> dict[Part, float]:
+    """Return the parts that are tangled, or that may have changed places where they met another."""
+    found = {part: tangle(part) for part in parts if tangle(part)}
+    for first, second, distances in distances_between(parts, reach=2):
+        bends = [
+            part for part in (first, second) if part.phase.cutoff and part.phase.cost > _TANGLED
+        ]
+        if bends and distances.min() < 2 * (first.bandwidth + second.bandwidth):
+            found.setdefault(max(bends, key=lambda part: part.phase.cost), _TANGLED)
+    return found
+
+
+def without_steep_ends(part: Part) -> list[Part]:
+    """Return the stretches between a part's steep rises and falls, if it has any.
 
     A smooth amplitude can pass for a sudden start, and then keeps the part from finding it.
     """
     if not part.amplitude.cutoff or part.amplitude.cost < _TANGLED:
-        return None
-    sizes, length = abs(part.envelope), part.stop - part.start
-    cuts = []
-    for inward in sizes, sizes[::-1]:
-        low, high = (int((inward > share * sizes.max()).argmax()) for share in (0.15, 0.6))
-        cuts.append(high + (high - low) if 0 < high - low < length / 16 else 0)
-    if not 0 < sum(cuts) < length - _MIN_PIECE:
-        return None
-    return part.on(part.start + cuts[0], part.stop - cuts[1])
+        return []
+    sizes = abs(part.envelope) / abs(part.envelope).max()
+    pieces, n_steep = [], 0
+    for start, stop in _runs(sizes > _SILENT):
+        if sizes[start:stop].max() < _LOUD:
+            continue
+        rises = [
+            int((inward >= _LOUD).argmax())
+            for inward in (sizes[start:stop], sizes[start:stop][::-1])
+        ]
+        head, tail = (2 * rise if 0 < rise < (stop - start) / 12 else 0 for rise in rises)
+        n_steep += bool(head or tail)
+        if stop - tail - start - head >= _MIN_PIECE:
+            pieces.append((part.start + start + head, part.start + stop - tail))
+    return [part.on(*span) for span in pieces] if n_steep else []
 
 
-def calm_pieces(parts: Sequence[Part]) -> list[Part]:
-    """Cut out the stretches where the parts meet, or where a tangled one's amplitude is rough."""
-    is_cut = {part: _is_rough(part) for part in parts}
+def _runs(is_inside: np.ndarray) -> list[list[int]]:
+    """Return the start and the stop of each run of true values."""
+    return np.flatnonzero(np.diff(is_inside, prepend=False, append=False)).reshape(-1, 2).tolist()
+
+
+def combs(parts: Sequence[Part]) -> Iterator[tuple[list[Part], float]]:
+    """Yield parts with weaker ones at equal distances on both sides, and the least distance.
+
+    They may be the lines of one oscillation that swings, or that is switched on and off.
+    """
+    sides: dict[Part, list[tuple[float, Part]]] = defaultdict(list)
+    for first, second, distances in distances_between(parts):
+        weak, strong = sorted([first, second], key=lambda part: part.energy)
+        offset = math.copysign(distances.mean(), weak.mean_frequency - strong.mean_frequency)
+        is_near = abs(offset) < 0.4 * strong.mean_frequency or not strong.is_real
+        if is_near and 2 * len(distances) > len(strong.values):
+            sides[strong].append((offset, weak))
+    for center in sorted(sides, key=lambda part: -part.energy):
+        offsets, energies = np.array([(offset, part.energy) for offset, part in sides[center]]).T
+        is_mirror = abs(offsets[:, None] + offsets) < 2 * math.pi / len(center.values)
+        is_mirror &= (offsets[:, None] * offsets < 0) & (
+            abs(np.log(energies[:, None] / energies)) < 1
+        )
+        is_paired = is_mirror.any(axis=1)
+        if is_paired.any():
+            faint = energies <= energies[is_paired].max()
+            lines = [
+                part for (_, part), is_line in zip(sides[center], faint, strict=True) if is_line
+            ]
+            yield [center, *lines], abs(offsets[is_paired]).min()
+
+
+def calm_pieces(parts: Sequence[Part], *, cuts_rough: bool) -> list[Part]:
+    """Cut out where the parts meet and, if asked, where a tangled one's amplitude is rough."""
+    is_cut = {part: _is_rough(part) & cuts_rough for part in parts}
     for first, second, distances in distances_between(parts):
         is_near = _near_a_meeting(distances)
         for part in first, second:
             is_cut[part][second.start - part.start :][: len(is_near)] |= is_near
     pieces = []
     for part in parts:
-        edges = part.start + np.flatnonzero(np.diff(is_cut[part], prepend=True, append=True))
         least = max(_MIN_PIECE, (part.stop - part.start) / 25)
-        runs = edges.reshape(-1, 2).tolist()
-        pieces += [part.on(start, stop) for start, stop in runs if stop - start > least]
+        runs = [run for run in _runs(~is_cut[part]) if run[1] - run[0] > least]
+        pieces += [part.on(part.start + start, part.start + stop) for start, stop in runs]
     return pieces
 
 

@@ -5,6 +5,7 @@ among several parts, and one part may hold several oscillations. Where either lo
 start is fitted, and kept if it describes the signal more briefly.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -20,7 +21,8 @@ from tm.separation.parts import Part
 
 _ROUNDS = 8
 _REPAIR_ROUNDS = 3
-_MAX_REPAIRS = 7
+_MAX_REPAIRS = 9
+_MAX_COMBS = 4
 _MAX_FAILED_MERGES = 3
 _MARGIN = 10  # twice the nats, within which fewer parts are preferred
 _FAINT = 0.05  # of a part's energy, below which its neighbor is only what it leaves
@@ -35,16 +37,15 @@ class _Restart(NamedTuple):
 
 
 def find_parts(
-    x: np.ndarray, windows: Sequence[int], least_variance: float, progress: Progress
+    x: np.ndarray, windows: Sequence[int], least_variance: float, effort: int, progress: Progress
 ) -> Mixture:
-    """Describe a signal whose mean is zero and whose peak is near one."""
+    """Describe a signal. No other start is tried once `effort` samples have been refitted."""
     best = Mixture(x, windows, least_variance)
     best.discover(windows, _ROUNDS, within(progress, 0, 3, 4))
-    best = _untangled(_with_merges(best), within(progress, 3, 4, 4))
+    best = _untangled(_without_combs(_with_merges(best)), effort, within(progress, 3, 4, 4))
     for part in list(best.parts):
-        shorter = repairs.without_steep_ends(part)
-        if shorter is not None:
-            best.try_instead(part, shorter)
+        if pieces := repairs.without_steep_ends(part):
+            best.try_instead(part, pieces)
     best.release_trend()
     return best
 
@@ -65,20 +66,41 @@ def _with_merges(best: Mixture) -> Mixture:
     return best
 
 
-def _untangled(best: Mixture, progress: Progress) -> Mixture:
+def _without_combs(best: Mixture) -> Mixture:
+    """Look again at lines that may be one oscillation, in windows too short to tell them apart."""
+    for _ in range(_MAX_COMBS):
+        lines, distance = next(repairs.combs(best.parts), ([], math.inf))
+        windows = [window for window in best.windows if window * distance < 2 * math.pi]
+        if not windows:
+            break
+        other = _restarted(best, _Restart(lines, [], windows))
+        if other.description_length() > best.description_length():
+            break
+        best = other
+    return best
+
+
+def _restarted(mixture: Mixture, restart: _Restart) -> Mixture:
+    other = mixture.with_parts(restart.removed, restart.added)
+    other.settle(restart.added, wary=True)
+    other.discover(restart.windows, _REPAIR_ROUNDS, silent)
+    return other
+
+
+def _untangled(best: Mixture, effort: int, progress: Progress) -> Mixture:
     """Start again around each part that looks like two, the worst first, for a limited time."""
     tried: set[Part] = set()
     n_restarts = 0
-    while suspects := [part for part in best.parts if repairs.tangle(part) and part not in tried]:
-        suspect = max(suspects, key=repairs.tangle)
+    while (suspicions := repairs.suspicions(best.parts)).keys() - tried:
+        suspect = max(
+            (part for part in suspicions if part not in tried), key=suspicions.__getitem__
+        )
         tried.add(suspect)
         for restart in _restarts(best, suspect):
-            if n_restarts == _MAX_REPAIRS or best.effort.is_spent:
+            if n_restarts == _MAX_REPAIRS or best.effort.spent > effort:
                 return best
             n_restarts += 1
-            other = best.with_parts(restart.removed, restart.added)
-            other.settle(restart.added, wary=True)
-            other.discover(restart.windows, _REPAIR_ROUNDS, silent)
+            other = _restarted(best, restart)
             progress(n_restarts, _MAX_REPAIRS + 1)
             if other.description_length() < best.description_length() - _MARGIN:
                 best = _with_merges(other)
@@ -92,10 +114,14 @@ def _restarts(mixture: Mixture, suspect: Part) -> Iterator[_Restart]:
     faint = [part for part in cluster if part.energy < _FAINT * suspect.energy]
     strong = [part for part in cluster if part not in faint]
     for replaced in [cluster] if len(strong) == 1 else [cluster, [suspect, *faint]]:
-        if pair := repairs.beating_pair(replaced, mixture.residual):
+        if repairs.tangle(suspect) and (pair := repairs.beating_pair(replaced, mixture.residual)):
             yield _Restart(replaced, pair, windows)
-    pieces = repairs.calm_pieces(strong)
-    if pieces:
+    if len(strong) > 1 and len(pieces := repairs.calm_pieces(strong, cuts_rough=False)) > len(
+        strong
+    ):
+        yield _Restart(cluster, pieces, windows)
+    pieces = repairs.calm_pieces(strong, cuts_rough=True)
+    if pieces and any(map(repairs.tangle, strong)):
         yield _Restart(cluster, pieces, windows)
     if len(pieces) > 1:
         yield _Restart(cluster, [max(pieces, key=lambda piece: piece.energy)], windows)

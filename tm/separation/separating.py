@@ -13,7 +13,7 @@ from tm.backends import in_double_precision
 from tm.methods.progress import with_fixed_total, within
 from tm.separation.peaks import MIN_WINDOW, all_windows
 from tm.separation.result import Separated, Separation
-from tm.separation.search import find_parts
+from tm.separation.segments import describe
 from tm.separation.voices import as_voices
 
 
@@ -91,7 +91,7 @@ def _separate_one(
     mean = x.mean()
     x -= mean
     rounding = float(np.finfo(samples.dtype).eps) * min(1 + abs(origin) / scale, 1e30)
-    mixture = find_parts(x, windows, max(rounding, 1e-12) ** 2, progress)
+    mixture = describe(x, windows, max(rounding, 1e-12) ** 2, progress)
 
     most = n_components or limits.MAX_UNASKED_COMPONENTS
     voices = as_voices(mixture.parts, most, is_count_given=n_components is not None)
