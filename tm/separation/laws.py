@@ -22,7 +22,7 @@ WIDTH = 6
 
 _CUTOFF_PRICE = 3.0
 _STIFFEST = 1e12  # beyond this ratio of penalty to data, rounding would swamp the data
-_CUTOFFS = 2.4 / 1.7 ** np.arange(8)  # in radians per knot
+_CUTOFFS = 2 ** (1 - np.arange(10) / 2)  # in radians per knot; halving the spacing keeps them
 _LAGGED = np.arange(WIDTH)[:, None] + np.arange(WIDTH)
 
 

@@ -33,7 +33,10 @@ def merge_candidates(parts: Sequence[Part]) -> list[list[Part]]:
         distance = distances.mean()
         is_together = 2 * len(distances) > min(len(first.values), len(second.values))
         if is_together and (distance < _REACH * first.mean_frequency or not first.is_real):
-            is_unresolved = distance < 2 * (first.bandwidth + second.bandwidth)
+            is_patch = 8 * len(distances) < max(len(first.values), len(second.values))
+            is_unresolved = (distances.min() if is_patch else distance) < 2 * (
+                first.bandwidth + second.bandwidth
+            )
             pairs.append(_Pair(distance, is_unresolved, (first, second)))
     pairs.sort(key=lambda pair: pair.distance)
     ranks = _grown_groups(pairs)

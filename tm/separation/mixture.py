@@ -149,24 +149,27 @@ class Mixture:
             if not part.is_fitted:
                 self._refit(part, wary)
 
-    def try_instead(self, part: Part, pieces: Sequence[Part]) -> None:
-        """Replace a part by pieces of it, if that is the briefer description once they are fitted."""
-        residual = self.residual.copy()
-        residual[part.span] += part.values
+    def try_instead(self, parts: Sequence[Part], pieces: Sequence[Part]) -> None:
+        """Replace parts by pieces of the first, if that is the briefer description once they are fitted."""
+        residual, noise = self.residual.copy(), parts[0].noise
+        for part in parts:
+            residual[part.span] += part.values
         for piece in pieces:
             residual[piece.span] -= piece.values
         fitted = []
         for piece in pieces:
-            piece.variance = piece.noise = part.noise
+            piece.variance = piece.noise = noise
             refit(piece, residual)
             for _ in range(2):
                 piece = reshaped(piece, residual, wary=False)
                 refit(piece, residual)
             fitted.append(piece)
         added_error = np.vdot(residual, residual).real - self.energy_left()
-        if added_error / part.noise + sum(piece.cost for piece in fitted) < part.cost:
+        if added_error / noise + sum(each.cost for each in fitted) < sum(
+            each.cost for each in parts
+        ):
             self.residual = residual
-            self.parts = [each for each in self.parts if each is not part] + fitted
+            self.parts = [each for each in self.parts if each not in parts] + fitted
 
     def release_trend(self, n_sweeps: int = _SWEEPS) -> None:
         """Let the trend follow whatever is slower than the parts, now that all are known."""

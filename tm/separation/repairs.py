@@ -92,7 +92,9 @@ def combs(parts: Sequence[Part]) -> Iterator[tuple[list[Part], float]]:
         )
         is_paired = is_mirror.any(axis=1)
         if is_paired.any():
-            faint = energies <= energies[is_paired].max()
+            faint = (energies <= energies[is_paired].max()) | (
+                abs(offsets) < abs(offsets[is_paired]).max()
+            )
             lines = [
                 part for (_, part), is_line in zip(sides[center], faint, strict=True) if is_line
             ]

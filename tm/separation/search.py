@@ -44,8 +44,9 @@ def find_parts(
     best.discover(windows, _ROUNDS, within(progress, 0, 3, 4))
     best = _untangled(_without_combs(_with_merges(best)), effort, within(progress, 3, 4, 4))
     for part in list(best.parts):
-        if pieces := repairs.without_steep_ends(part):
-            best.try_instead(part, pieces)
+        if part in best.parts and (pieces := repairs.without_steep_ends(part)):
+            patches = [each for each in neighbors(part, best.parts) if _is_faint(each, [part])]
+            best.try_instead([part, *patches], pieces)
     best.release_trend()
     return best
 
@@ -60,6 +61,7 @@ def _with_merges(best: Mixture) -> Mixture:
         other.settle([whole], wary=False, give_up_above=best.description_length() + _MARGIN)
         is_brief = other.description_length() < best.description_length() + _MARGIN
         if is_brief and len(other.parts) < len(best.parts):
+            other.settle([part for part in other.parts if _is_faint(part, group)], wary=False)
             best, groups = other, merge_candidates(other.parts)
         else:
             n_failed += 1
@@ -84,7 +86,13 @@ def _restarted(mixture: Mixture, restart: _Restart) -> Mixture:
     other = mixture.with_parts(restart.removed, restart.added)
     other.settle(restart.added, wary=True)
     other.discover(restart.windows, _REPAIR_ROUNDS, silent)
+    # Faint parts anywhere may have held only what the removed ones left.
+    other.settle([part for part in other.parts if _is_faint(part, restart.removed)], wary=False)
     return other
+
+
+def _is_faint(part: Part, others: Sequence[Part]) -> bool:
+    return part.energy < _FAINT * max(each.energy for each in others)
 
 
 def _untangled(best: Mixture, effort: int, progress: Progress) -> Mixture:
@@ -111,7 +119,7 @@ def _untangled(best: Mixture, effort: int, progress: Progress) -> Mixture:
 def _restarts(mixture: Mixture, suspect: Part) -> Iterator[_Restart]:
     """Yield the other ways to start: as a beat, from the calm stretches, or in another window."""
     cluster, windows = neighbors(suspect, mixture.parts), mixture.windows
-    faint = [part for part in cluster if part.energy < _FAINT * suspect.energy]
+    faint = [part for part in cluster if _is_faint(part, [suspect])]
     strong = [part for part in cluster if part not in faint]
     for replaced in [cluster] if len(strong) == 1 else [cluster, [suspect, *faint]]:
         if repairs.tangle(suspect) and (pair := repairs.beating_pair(replaced, mixture.residual)):

@@ -14,7 +14,6 @@ from tm.separation.splines import Grid, power_of_two
 _MIN_SAMPLES = 8
 _LEAST_KNOTS = 12
 _FORESIGHT = 12  # knots, beyond a window, for which a flexible phase is continued at once
-_NEAR_THE_EDGE = 1 / 50  # of a part's length
 
 
 def refit(part: Part, residual: np.ndarray) -> None:
@@ -95,15 +94,20 @@ def _best_span(part: Part, residual: np.ndarray, *, wary: bool) -> tuple[int, in
     if stop - start < _MIN_SAMPLES:
         return part.start, part.stop
     start, stop = wide.start + start, wide.start + stop
-    margin = _NEAR_THE_EDGE * length if wary else 0
+    margin = _near_the_edge(part) if wary else 0
     return 0 if start < margin else start, n_samples if stop > n_samples - margin else stop
+
+
+def _near_the_edge(part: Part) -> float:
+    """Return how many samples are few: beside its length, and beside how far its phase is known."""
+    return min((part.stop - part.start) / 50, 2 * part.phase.wanted_spacing())
 
 
 def _worth_of_the_edge(part: Part, lacking: np.ndarray) -> float:
     """Return the error that a part may add to reach an edge, given the residual up to there."""
     length = part.stop - part.start
     saved = 2 * PRICE * part.variance  # an end inside the signal is one more number to describe
-    if len(lacking) >= _NEAR_THE_EDGE * length:
+    if len(lacking) >= _near_the_edge(part):
         return 0.0 if part.phase.cutoff else saved  # a flexible phase is not known that far
     if not len(lacking):
         return saved
