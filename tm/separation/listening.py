@@ -85,6 +85,6 @@ def _sidebands(
     carrier = part.envelope @ part.envelope / (2 if part.is_real else 1)
     around = np.concatenate([power[3 : 3 * peak // 2 + 3], power[-3 * peak // 2 - 3 : -3]])
     # Among many such lines, or if they outweigh the part, they are another oscillation's.
-    if np.count_nonzero(around > both / 6) > 6 or both > 0.7 * carrier**2:
+    if np.count_nonzero(around > both / 6) > 6 or both > 0.9 * carrier**2:
         return 0.0, False
     return 2 * math.pi * peak / size, bool(product > 0)

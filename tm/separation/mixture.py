@@ -25,6 +25,7 @@ _SWEEPS = 10
 _WARY_SWEEPS = 5
 _FAINTEST = 1e-7  # of the signal's energy: a part with less is left out
 _LEAST_CYCLES = 2.2  # with fewer, a part is a spike or a bend of the trend
+_EDGE_PRICE = 40  # a number of the trend must take 7 / 40 of what an edge holds, while wary
 _SETTLED = 3  # noise variances: a part that changes by less has converged
 _CALL = 3000  # samples that take as long to refit as the calls for any part do
 
@@ -51,7 +52,7 @@ class Mixture:
         grid = Grid(0, len(x), 1 << (len(x) // 2).bit_length())
         n_curves = 2 if is_complex(x) else 1
         self.trend = [Curve(grid, np.zeros(grid.size), Law(1)) for _ in range(n_curves)]
-        self._fit_trend()
+        self._fit_trend(math.inf, wary=True)
         self.faintest = max(_FAINTEST * self.energy_left(), 10 * least_variance)
 
     def energy_left(self) -> float:
@@ -126,7 +127,7 @@ class Mixture:
                 step_together(close, self.residual)
                 moving.update(close)
             if wary or self.trend[0].cutoff:
-                self._fit_trend(max(self._longest_period(), self.n_samples / 12))
+                self._fit_trend(max(self._longest_period(), self.n_samples / 12), wary=wary)
             length = self.description_length()
             if length - 4 * (last_length - length) > give_up_above and length > give_up_above:
                 return
@@ -174,7 +175,9 @@ class Mixture:
     def release_trend(self, n_sweeps: int = _SWEEPS) -> None:
         """Let the trend follow whatever is slower than the parts, now that all are known."""
         before = self.energy_left()
-        self._fit_trend(max(self._longest_period(), 8) if self.parts else self.n_samples / 32)
+        self._fit_trend(
+            max(self._longest_period(), 8) if self.parts else self.n_samples / 32, wary=False
+        )
         if self.energy_left() < 0.98 * before:
             self.settle(self.parts, wary=False, n_sweeps=n_sweeps)
 
@@ -195,7 +198,7 @@ class Mixture:
     def _longest_period(self) -> float:
         return max((part.longest_period for part in self.parts), default=0.0)
 
-    def _fit_trend(self, finest: float = math.inf) -> None:
+    def _fit_trend(self, finest: float, *, wary: bool) -> None:
         """Refit the trend, and give it closer knots if it needs them, but no closer than `finest`."""
         views = (
             [self.residual.real, self.residual.imag] if len(self.trend) == 2 else [self.residual]
@@ -206,6 +209,9 @@ class Mixture:
             while True:
                 left = view - curve.values()
                 variance = max(left @ left / len(left), self.least_variance)
+                if wary:  # at an edge, the trend could take half a cycle of a part not yet found
+                    edges = left[: len(left) // 8], left[-len(left) // 8 :]
+                    variance = max(variance, *(each @ each / _EDGE_PRICE for each in edges))
                 curve = smoothed(curve, TREND, np.ones(len(left)), left, variance)
                 spacing = curve.grid.spacing // 2
                 # A few knots cannot tell whether more are needed.

@@ -13,7 +13,8 @@ from tm.separation.splines import Grid, power_of_two
 
 _MIN_SAMPLES = 8
 _LEAST_KNOTS = 12
-_FORESIGHT = 12  # knots, beyond a window, for which a flexible phase is continued at once
+_DOUBT = 0.5
+_FORESIGHT = 4  # radians at its cutoff, for which a flexible phase is continued at once
 
 
 def refit(part: Part, residual: np.ndarray) -> None:
@@ -70,12 +71,16 @@ def _best_span(part: Part, residual: np.ndarray, *, wary: bool) -> tuple[int, in
     n_samples, length = len(residual), part.stop - part.start
     wide = part
     if length < n_samples:
-        reach = int(min(2 * length, _FORESIGHT * part.phase.wanted_spacing() + part.window))
+        known = _FORESIGHT / part.phase.cutoff if part.phase.cutoff else math.inf
+        reach = int(min(2 * length, known))
         wide = part.on(max(part.start - reach, 0), min(part.stop + reach, n_samples))
     own_start, own_stop = part.start - wide.start, part.stop - wide.start
     target = residual[wide.span].copy()
     target[own_start:own_stop] += part.values
     gains = (wide.values.conj() * (2 * target - wide.values)).real
+    if part.phase.cutoff:  # it goes on only while it fits well, for a slipped cycle stays slipped
+        for new in slice(own_start), slice(own_stop, None):
+            gains[new] -= _DOUBT * abs(wide.values[new]) ** 2
     if part.is_real:  # below zero or past the Nyquist frequency, a frequency means nothing
         is_void = abs(wide.frequencies() - math.pi / 2) > math.pi / 2
         gains[is_void] = -abs(gains[is_void]) - part.variance
