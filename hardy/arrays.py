@@ -66,7 +66,7 @@ def is_complex(x: Array) -> bool:
 
 def real_dtype(x: Array) -> Any:
     """Return the real dtype with the precision of `x`."""
-    xp = array_namespace(x)
+    xp = np if isinstance(x, np.ndarray) else array_namespace(x)
     return xp.float32 if x.dtype in (xp.float32, xp.complex64) else xp.float64
 
 
@@ -97,7 +97,7 @@ def peak_scale(x: Array, axes: tuple[int, ...]) -> Array:
 
 def fft_module(x: Array) -> Any:
     """Return the FFT functions for `x`: SciPy's for NumPy arrays, since they are faster."""
-    if is_numpy_array(x):
+    if isinstance(x, np.ndarray) or is_numpy_array(x):
         import scipy.fft  # a tenth of a second that importing this package should not cost
 
         return scipy.fft
@@ -106,6 +106,8 @@ def fft_module(x: Array) -> Any:
 
 def to_numpy(x: Array) -> np.ndarray:
     """Copy `x` to the host if it is elsewhere, and return it as a NumPy array."""
+    if type(x) is np.ndarray:
+        return x
     if is_cupy_array(x):
         return x.get()
     if is_torch_array(x):

@@ -15,11 +15,18 @@ from hardy.arrays import Array, is_complex
 TINY = 1e-300
 """Added to a denominator that is zero only when its numerator is."""
 
+
+def _clip(x: np.ndarray, min: Any = None, max: Any = None) -> np.ndarray:
+    x = x if min is None else np.maximum(x, min)
+    return x if max is None else np.minimum(x, max)
+
+
 # On short signals the Python wrappers around these methods cost more than the arithmetic.
 _UNWRAPPED = {
     "any": np.logical_or.reduce,
     "argmax": np.ndarray.argmax,
     "astype": np.ndarray.astype,
+    "clip": _clip,
     "max": np.maximum.reduce,
     "reshape": np.ndarray.reshape,
     "sum": np.add.reduce,
@@ -84,7 +91,7 @@ def invert_lower(factors: Array) -> Array:
 
     invert = scipy.linalg.lapack.get_lapack_funcs("trtri", (factors,))
     # LAPACK reads columns first, so it takes each transpose, an upper triangle, without a copy.
-    return np.stack([invert(factor.T)[0].T for factor in factors])
+    return np.array([invert(factor.T)[0].T for factor in factors])
 
 
 def pad(x: Array, length: int, fill: Array = 0) -> Array:

@@ -1,5 +1,6 @@
 """The functions in which a signal is expanded, and their values."""
 
+import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -7,8 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from hardy.arrays import Array
-from tm.backends import TINY, block_size, namespace, pad
+from tm.backends import TINY, block_size, namespace, on_host, pad
 from tm.bases.rational import unchecked_blaschke_factor
+
+_KEPT_POINTS = 2**14
 
 
 class Modes(NamedTuple):
@@ -207,6 +210,19 @@ def geometric(log_ratio: Array, block: range, log_first: Array = 0) -> Array:
 
 def circle(block: range, n_points: int, like: Array) -> Array:
     """Return a `block` of the points exp(2πij / `n_points`)."""
+    if on_host(like) and len(block) <= _KEPT_POINTS:
+        return _kept_circle(block, n_points)
+    return _circle(block, n_points, like)
+
+
+@functools.lru_cache(maxsize=32)
+def _kept_circle(block: range, n_points: int) -> np.ndarray:
+    points = _circle(block, n_points, np.empty(0))
+    points.flags.writeable = False
+    return points
+
+
+def _circle(block: range, n_points: int, like: Array) -> Array:
     xp = namespace(like)
     step = xp.full((1,), 2j * math.pi / n_points, dtype=xp.complex128, device=like.device)
     return geometric(step, block)[0, ...]

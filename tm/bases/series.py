@@ -38,8 +38,7 @@ def hardy_series(signals: Array, *, over_z: bool) -> Array:
         taylor[..., :n_terms] = fft.rfft(signals, norm="forward")
         taylor[..., paired] *= 2
     if over_z:
-        taylor[..., 0] = 0
-        return xp.roll(taylor, -1, axis=-1)
+        return xp.concat([taylor[..., 1:], 0 * taylor[..., :1]], axis=-1)
     return taylor
 
 

@@ -18,7 +18,7 @@ from tm.methods.stopping import as_expansion, run_method
 from tm.methods.unwinding import polynomial_degree
 from tm.results.expansion import Expansion, join
 
-_LEAST_VALUES = 256  # the grid of the pole search does not shrink with the signal past this
+_LEAST_VALUES = 64  # the grid of the pole search does not shrink with the signal past this
 
 
 def expand(signals: Array, options: Options, progress: Progress) -> Expansion:
@@ -60,7 +60,7 @@ def _chunks(signals: Array, options: Options) -> list[slice]:
     n_groups, n_channels, n_samples = signals.shape
     sizes = [n_channels * max(n_samples, _LEAST_VALUES), options.n_modes**2]
     if options.method in ("unwinding", "auto"):  # the roots of a polynomial all repel each other
-        sizes.append(polynomial_degree(options.zeros_per_mode) ** 2)
+        sizes.append(polynomial_degree(options.zeros_per_mode) ** 2 // 4)
     if not on_host(signals):
         sizes += [4 * options.n_modes**2, 2048]
     size = max(block_size(signals) // max(sizes), 1)

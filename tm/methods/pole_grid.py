@@ -17,6 +17,7 @@ _ANGLES_PER_TERM = 2.4  # unless the degree of the series limits the detail soon
 _MIN_ANGLES = 128
 _CHEAP_FFT = 1024  # below this length, more rows cost less than another call
 _CACHED_TERMS = 2**16
+_TABULATED_POINTS = 2**19
 
 
 class Tier(NamedTuple):
@@ -27,13 +28,51 @@ class Tier(NamedTuple):
     n_angles: int
 
 
-class PoleGrid(NamedTuple):
-    """The rings from the outermost inward, and all their points in that order."""
+class PoleGrid:
+    """The rings from the outermost inward. Their points are numbered in that order.
 
-    tiers: list[Tier]
-    points: np.ndarray
-    neighbors: np.ndarray  # (2, n_points): the points before and after each on its ring
-    ring_share: float  # of a peak's energy, the least that the nearest ring reaches
+    A small grid keeps a table of its points. For a long signal that would take 130 bytes a sample,
+    so a large one works them out when asked.
+    """
+
+    def __init__(self, tiers: list[Tier], starts: np.ndarray, ring_share: float) -> None:
+        self.tiers = tiers
+        self.ring_share = ring_share  # of a peak's energy, the least that the nearest ring reaches
+        self._starts = starts  # the first point of each ring
+        self._sizes = np.repeat(
+            [tier.n_angles for tier in tiers], [len(tier.weights) for tier in tiers]
+        )
+        self._ends = np.cumsum(self._sizes)
+        self.n_points = int(self._ends[-1])
+        self._points = self._neighbors = None
+        if self.n_points <= _TABULATED_POINTS:
+            every = np.arange(self.n_points)
+            self._points, self._neighbors = self.points(every), self.neighbors(every)
+
+    def points(self, indices: np.ndarray) -> np.ndarray:
+        """Return the points with these numbers."""
+        if self._points is not None:
+            return self._points.take(indices)
+        rings, firsts, sizes = self._rings_of(indices)
+        return self._starts[rings] * np.exp(-2j * np.pi / sizes * (indices - firsts))
+
+    def point(self, index: int) -> complex:
+        """Return one point as a Python number."""
+        if self._points is not None:
+            return self._points.item(index)
+        return self.points(np.array([index])).item()
+
+    def neighbors(self, indices: np.ndarray) -> np.ndarray:
+        """Return the numbers ``(2, n)`` of the points before and after each on its ring."""
+        if self._neighbors is not None:
+            return self._neighbors.take(indices, axis=1)
+        _, firsts, sizes = self._rings_of(indices)
+        return firsts + (indices - firsts + np.array([[-1], [1]])) % sizes
+
+    def _rings_of(self, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return each point's ring, with the number of that ring's first point and its size."""
+        rings = np.searchsorted(self._ends, indices, side="right")
+        return rings, self._ends[rings] - self._sizes[rings], self._sizes[rings]
 
 
 def pole_grid(n_terms: int) -> PoleGrid:
@@ -46,8 +85,7 @@ def _make_grid(n_terms: int) -> PoleGrid:
     farthest = math.atanh(math.sqrt(1 - 1 / max(n_terms, 2)))
     n_rings = _RINGS_PER_FFT * math.ceil(farthest / _MAX_RING_STEP / _RINGS_PER_FFT)
     radii_left = np.tanh((np.arange(n_rings, 0, -1) - 0.5) * farthest / n_rings)[:, None]
-    tiers, points, neighbors = [], [], []
-    n_points = 0
+    tiers, all_starts = [], []
     while len(radii_left):
         n_angles = _count_angles(radii_left[0, 0], n_terms)
         n_taken = _RINGS_PER_FFT if n_angles > _CHEAP_FFT else len(radii_left)
@@ -56,21 +94,18 @@ def _make_grid(n_terms: int) -> PoleGrid:
         # Every other ring is turned by half a step, to cover the gaps of its neighbors.
         half_steps = (np.arange(len(radii)) % 2)[:, None]
         starts = radii * np.exp(1j * np.pi / n_angles * half_steps)
-        powers = np.exp(np.log(starts) * np.arange(min(n_terms, n_angles)))
-        weights = np.sqrt(1 - radii**2) * powers
-        weights[abs(weights) < 1e-12] = 0  # keeps denormal numbers out of the FFT
-        tiers.append(Tier(weights.astype(np.complex64), n_angles))
-
-        rings = starts * np.exp(-2j * np.pi / n_angles * np.arange(n_angles))
-        points.append(rings.ravel())
-        index = np.arange(n_points, n_points + rings.size, dtype=np.int32).reshape(rings.shape)
-        neighbors.append([np.roll(index, 1, axis=1).ravel(), np.roll(index, -1, axis=1).ravel()])
-        n_points += rings.size
+        degrees = np.arange(min(n_terms, n_angles))
+        weights = np.empty((len(radii), len(degrees)), np.complex64)
+        for row, start in zip(weights, starts[:, 0], strict=True):
+            exact = math.sqrt(1 - abs(start) ** 2) * np.exp(np.log(start) * degrees)
+            row[:] = np.where(abs(exact) < 1e-12, 0, exact)  # keeps denormal numbers out of the FFT
+        tiers.append(Tier(weights, n_angles))
+        all_starts.append(starts[:, 0])
 
     # At a summit the logarithm of the energy curves by at most 2; the rest is a margin.
     half_ring_step = farthest / n_rings / 2
     ring_share = math.exp(-2 * half_ring_step**2) - 0.03
-    return PoleGrid(tiers, np.concatenate(points), np.concatenate(neighbors, axis=1), ring_share)
+    return PoleGrid(tiers, np.concatenate(all_starts), ring_share)
 
 
 def _count_angles(radius: float, n_terms: int) -> int:

@@ -12,11 +12,13 @@ import numpy as np
 
 from hardy.arrays import Array, fft_module
 from tm.backends import namespace, on_host
+from tm.bases.modes import geometric
 from tm.bases.series import OFF_ORIGIN, Derivatives
-from tm.methods.pole_grid import PoleGrid, pole_grid
+from tm.methods.pole_grid import PoleGrid, Tier, pole_grid
 from tm.methods.pole_step import newton_step, ratios_of_many, ratios_of_one
 
 _MAX_STEPS = 40
+_KEPT_POINTS = 2**24
 
 # For climbing in turn.
 _GRID_SHARE = 0.8  # of a peak's energy, the least that its nearest grid point has
@@ -49,14 +51,13 @@ class PoleSearch:
         self.fft = fft_module(taylor)
         self.derivatives = Derivatives(taylor, n_terms)
         self.grid = pole_grid(n_terms)
-        self.points = xp.asarray(self.grid.points, device=taylor.device)
-        self.tiers = []  # the weights of each, and the padded input of its FFT
-        for tier in self.grid.tiers:
-            weights = xp.asarray(tier.weights, device=taylor.device)
-            # Single precision is enough to rank the points.
-            shape = (*taylor.shape[:2], len(tier.weights), tier.n_angles)
-            padded = xp.zeros(shape, dtype=xp.complex64, device=taylor.device)
-            self.tiers.append((weights, padded))
+        self.weights = [xp.asarray(tier.weights, device=taylor.device) for tier in self.grid.tiers]
+        if not on_host(taylor):
+            every = self.grid.points(np.arange(self.grid.n_points))
+            self.points = xp.asarray(every, device=taylor.device)
+        # The padded inputs of the FFTs are kept from one pole to the next, unless they are large.
+        is_small = math.prod(taylor.shape[:2]) * self.grid.n_points <= _KEPT_POINTS
+        self.padded = [_zeros(taylor, tier) if is_small else None for tier in self.grid.tiers]
 
     def best_pole(self, taylor: Array, energy: Array) -> Array:
         """Return ``(n_groups, 1, 1)`` poles, for series whose `total_energy` is given."""
@@ -76,13 +77,17 @@ class PoleSearch:
         n_groups, n_channels, _ = taylor.shape
         single = xp.astype(taylor, xp.complex64)[:, :, None, :]
         parts = []
-        for weights, padded in self.tiers:
+        for tier, weights, kept in zip(self.grid.tiers, self.weights, self.padded, strict=True):
+            padded = _zeros(taylor, tier) if kept is None else kept
             n_terms = weights.shape[1]
             if on_host(taylor):  # saves a temporary array
                 np.multiply(single[..., :n_terms], weights, out=padded[..., :n_terms])
             else:
                 padded[..., :n_terms] = single[..., :n_terms] * weights
-            moduli = abs(self.fft.fft(padded))
+            if kept is None and on_host(taylor):
+                moduli = abs(self.fft.fft(padded, overwrite_x=True))
+            else:
+                moduli = abs(self.fft.fft(padded))
             if n_channels > 1:
                 moduli *= moduli
                 moduli = xp.sqrt(xp.sum(moduli, axis=1))
@@ -131,10 +136,10 @@ class _Landscape:
 
     def highest_summit(self, heights: np.ndarray) -> complex:
         """Climb the peaks among the grid's `heights`, highest first, until no other can win."""
-        points, neighbors = self.grid.points, self.grid.neighbors
         top = heights.item(heights.argmax())
         (high,) = (heights >= math.sqrt(_GRID_SHARE) * top).nonzero()
-        around = heights.take(neighbors.take(high, axis=1))
+        neighbors = self.grid.neighbors(high)
+        around = heights.take(neighbors)
         crests, offsets = _crests(heights.take(high), before=around[0], after=around[1])
 
         best = _Summit(0j, captured=-1.0, curvature=1.0)
@@ -143,8 +148,10 @@ class _Landscape:
             if crests.item(rank) ** 2 <= self.grid.ring_share * best.captured:
                 break
             # Start at the crest, which lies a part of the way to the next point of the ring.
-            index = high.item(rank)
-            point, next_point = points.item(index), points.item(neighbors.item(1, index))
+            point, next_point = (
+                self.grid.point(high.item(rank)),
+                self.grid.point(neighbors.item(1, rank)),
+            )
             start = point * (next_point / point) ** offsets.item(rank)
             if _is_near_any(start, climbed):
                 continue
@@ -161,7 +168,7 @@ class _Landscape:
 
     def _highest_on_ridge(self, best: complex, high: np.ndarray) -> complex:
         """Climb from points spread along a ridge, whose summits the grid cannot tell apart."""
-        spread = self.grid.points[high[:: 1 + len(high) // _RIDGE_STARTS]]
+        spread = self.grid.points(high[:: 1 + len(high) // _RIDGE_STARTS])
         starts = [best, self._best_turn(best), *spread.tolist()]
         summits = [self._polished(self._climb(start, n_steps=_RIDGE_STEPS)) for start in starts]
         return max(summits, key=lambda summit: summit.captured).pole
@@ -169,8 +176,10 @@ class _Landscape:
     def _best_turn(self, pole: complex) -> complex:
         """Return the best point of the circle through `pole`, the ridge of a nearly pure tone."""
         taylor = self.derivatives.series(self.table)
-        n_angles = 16 * taylor.shape[1]
-        values = fft_module(taylor).fft(taylor * pole ** np.arange(taylor.shape[1]), n_angles)
+        n_terms = taylor.shape[1]
+        n_angles = max(min(16 * n_terms, _KEPT_POINTS), 2 * n_terms)
+        powers = geometric(np.log([pole + OFF_ORIGIN]), range(n_terms))
+        values = fft_module(taylor).fft(taylor * powers, n_angles)
         turn = np.sum(abs(values) ** 2, axis=0).argmax()
         return pole * np.exp(-2j * np.pi * turn / n_angles).item()
 
@@ -210,6 +219,12 @@ class _Landscape:
             was_short = is_short
         # The last step may have left the ridge, so report the point before it.
         return _Summit(point, step.captured, curvature=0.0)
+
+
+def _zeros(taylor: Array, tier: Tier) -> Array:
+    """Return room for a tier's FFTs. Single precision is enough to rank the points."""
+    xp, shape = namespace(taylor), (*taylor.shape[:2], len(tier.weights), tier.n_angles)
+    return xp.zeros(shape, dtype=xp.complex64, device=taylor.device)
 
 
 def _is_near_any(start: complex, summits: list[complex]) -> bool:

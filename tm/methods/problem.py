@@ -2,7 +2,9 @@
 
 from functools import cached_property
 
-from hardy.arrays import Array, is_complex, peak_scale
+import numpy as np
+
+from hardy.arrays import Array, is_complex, peak_scale, to_numpy
 from tm.backends import in_double_precision, mean_square, namespace, real_channels, total_energy
 from tm.bases.modes import ramp
 from tm.bases.series import hardy_series
@@ -107,10 +109,11 @@ class Problem:
             return xp.hypot(spans[:, : self.n_channels], spans[:, self.n_channels :])
         return spans
 
-    @property
-    def n_values(self) -> Array:
-        """The real numbers that each channel has: one for all, or ``(n_groups, 1, 1)``."""
-        return self.n_samples * self.known_share * (2 if is_complex(self.signals) else 1)
+    @cached_property
+    def n_values(self) -> np.ndarray:
+        """``(n_groups,)``: the real numbers that each channel has."""
+        counts = np.full(self.n_groups, self.n_samples * (2.0 if is_complex(self.signals) else 1.0))
+        return counts if self.known is None else counts * to_numpy(self.known_share)[:, 0, 0]
 
     def targets(self) -> dict[str, Array]:
         """Return the residual energy at which each stopping rule is met, by its stop reason."""

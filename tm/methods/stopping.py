@@ -30,7 +30,7 @@ class Run:
     def __init__(self, problem: Problem, progress: Progress) -> None:
         self.problem, self.options = problem, problem.options
         self.targets = {reason: to_numpy(energy) for reason, energy in problem.targets().items()}
-        self.n_values = to_numpy(problem.n_values) * np.ones((problem.n_groups, 1, 1))
+        self.n_values = problem.n_values[:, None, None]
         self.fits: list[Fit] = []
         # What each channel is left with after 0, 1, 2, ... modes.
         self.energies = np.zeros((problem.n_groups, problem.n_channels, 0))
@@ -61,7 +61,7 @@ class Run:
         self.fits.append(fit)
         new_energies = to_numpy(fit.energies)[..., self.n_modes + 1 :]
         self.energies = np.concatenate([self.energies, new_energies], axis=-1)
-        self.is_over = bool(self._stops()[1].all())
+        self.is_over = self.n_modes == self.options.n_modes or bool(self._stops()[1].all())
 
     def description_lengths(self) -> np.ndarray:
         """Return twice the nats that describe each group with 0, 1, 2, ... modes, less a constant.
@@ -131,13 +131,13 @@ def run_method(problem: Problem, progress: Progress) -> Expansion:
 
 def numbers_by_count(problem: Problem, modes: Modes) -> np.ndarray:
     """Count the real numbers that are fitted for the first 0, 1, 2, ... modes of each group."""
-    per_channel = np.full((problem.n_groups, 1), 2)
+    added = np.zeros((problem.n_groups, 1 + modes.n_modes), int)
+    added[:, 1:] = 2 + 2 * problem.n_channels
     if is_complex(problem.signals):
-        per_channel += 2 * to_numpy(problem.is_two_sided)[:, None]
-    each = np.tile(2 + problem.n_channels * per_channel, modes.n_modes)
+        added[:, 1:] += 2 * problem.n_channels * to_numpy(problem.is_two_sided)[:, None]
     if modes.zeros is not None:
-        each += 1 + 2 * np.count_nonzero(~np.isnan(to_numpy(modes.zeros)), axis=2)
-    return np.cumulative_sum(each, axis=1, include_initial=True)
+        added[:, 1:] += 1 + 2 * np.count_nonzero(~np.isnan(to_numpy(modes.zeros)), axis=2)
+    return added.cumsum(axis=1)
 
 
 def as_expansion(
@@ -148,7 +148,7 @@ def as_expansion(
     weights, offsets = in_callers_units(problem, fit)
     # Each fitted number has taken one sample's worth of the noise with it.
     n_fitted = numbers_by_count(problem, fit.modes)[np.arange(len(counts)), counts]
-    n_values = np.reshape(to_numpy(problem.n_values), -1)
+    n_values = problem.n_values
     unspent = np.maximum(1 - (1 + n_fitted / problem.n_channels) / n_values, 1 / n_values)
     share = xp.asarray(unspent[:, None, None], device=problem.device) * problem.known_share
     return Expansion(

@@ -83,7 +83,7 @@ def _described(family: SinusoidFamily, fit: Fit) -> _Candidate:
     from scipy.special import chdtri
 
     problem, n_modes = family.problem, fit.modes.n_modes
-    n_values = np.ravel(problem.n_values)[0]
+    n_values = problem.n_values[0]
     price = chdtri(2 * problem.n_channels, _FALSE_ALARMS / n_values)
     # With few samples to spare, noise gives each mode a larger share of what is left.
     spare = n_values - 3 - (2 + 2 / problem.n_channels) * np.arange(1, n_modes + 1)
@@ -99,7 +99,7 @@ def _polished(
     family = _family(channels, taps, options, cancellation=0)
     for _ in range(2):
         problem = family.problem
-        n_all = np.ravel(problem.n_values)[0] * problem.n_channels
+        n_all = problem.n_values[0] * problem.n_channels
         if poles.size:
             poles = refine(family, poles, _FINAL_STEPS, stalled=1e-3 / n_all)
             poles = _without_idle_frequencies(family, poles, n_all)

@@ -28,7 +28,7 @@ def estimates(fit: Whitened) -> Estimates:
     family, problem, poles = fit.family, fit.family.problem, fit.poles
     n_samples, n_channels, n_modes = problem.n_samples, problem.n_channels, poles.shape[1]
     projection, point = family.project(poles), family.linearize(poles, None)
-    n_values = np.ravel(problem.n_values)[0]
+    n_values = problem.n_values[0]
     n_spare = n_channels * (n_values - 2 * n_modes - 1 - problem.fits_line) - 2 * n_modes
     # The variance of one real value, over the number of samples, as the equations are means.
     spread = np.sqrt(max(point.energy[0], problem.floor[0] / 3) / max(n_spare, 1))

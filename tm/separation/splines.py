@@ -63,7 +63,14 @@ class Grid:
 
     def gram(self, weights: np.ndarray) -> np.ndarray:
         """Return the B-splines' weighted products, with that of i and i + d at ``[i, d]``."""
-        by_cell = self._by_cell(weights) @ _shape_pairs(self.spacing)
+        if self.spacing <= _SMALL:
+            by_cell = self._by_cell(weights) @ _shape_pairs(self.spacing)
+        else:  # a table of the pairs would be many times the size of the signal
+            cells, shapes = self._by_cell(weights), _shapes(self.spacing, False)
+            pairs = zip(_ROWS, _COLUMNS, strict=True)
+            by_cell = np.column_stack(
+                [cells @ (shapes[row] * shapes[column]) for row, column in pairs]
+            )
         return np.bincount(_band_indices(self.size), by_cell.ravel(), 4 * self.size).reshape(-1, 4)
 
     def probe_times(self) -> np.ndarray:
@@ -101,7 +108,9 @@ def times_gram(gram: np.ndarray, rows: np.ndarray) -> np.ndarray:
 def _shapes(spacing: int, slope: bool) -> np.ndarray:
     """Return the four B-splines across one cell, or their derivatives, ``(4, spacing)``."""
     places = np.arange(spacing) / spacing
-    powers = np.stack([np.ones(spacing), places, places * places, places * places * places])
+    powers = np.ones((4, spacing))
+    for power in 1, 2, 3:
+        np.multiply(powers[power - 1], places, out=powers[power])
     return (_CUBICS[:, 1:] * [1, 2, 3]) @ powers[:3] / spacing if slope else _CUBICS @ powers
 
 
