@@ -1,30 +1,25 @@
 """Read a signal from any supported file."""
 
+import math
 import os
-from collections.abc import Callable, Sequence
+import pkgutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal, get_args
 
 from hardy.arguments import check_sampling_rate
-from safdno.signals.array_files import read_mat, read_npy, read_npz
-from safdno.signals.recorder_files import read_edf, read_wav, read_wfdb
-from safdno.signals.signal import ContentError, Layout, ReadOptions, Signal, TimeAxis
-from safdno.signals.tables import read_table
+from safdno.signals.file_changes import unchanged
+from safdno.signals.read_options import ContentError, Layout, ReadOptions
+from safdno.signals.signal import Signal, TimeAxis
 
-_READERS: dict[str, Callable[[Path, ReadOptions], Signal]] = {
-    ".csv": read_table,
-    ".tsv": read_table,
-    ".tab": read_table,
-    ".txt": read_table,
-    ".wav": read_wav,
-    ".npy": read_npy,
-    ".npz": read_npz,
-    ".mat": read_mat,
-    ".edf": read_edf,
-    ".bdf": read_edf,
-    ".hea": read_wfdb,
-    ".dat": read_wfdb,
+# Each is imported only when it is needed, since pandas in particular is slow to import.
+_READERS = {
+    **dict.fromkeys([".npy", ".npz", ".mat"], "array_files:read_arrays"),
+    **dict.fromkeys([".edf", ".bdf"], "physio_files:read_edf"),
+    **dict.fromkeys([".hea", ".dat"], "physio_files:read_wfdb"),
+    ".wav": "wav_files:read_wav",
 }
 
 
@@ -41,12 +36,12 @@ def read_signal(
     encoding: str = "utf-8-sig",
     skip_lines: int = 0,
 ) -> Signal:
-    """Read a CSV, TSV, WAV, NPY, NPZ, MAT, EDF, BDF or WFDB file.
+    """Read a table of text, or a WAV, NPY, NPZ, MAT, EDF, BDF or WFDB file.
 
     Parameters
     ----------
     path : path
-        The extension tells the format.
+        The extension tells the format; a file with any other is read as a table.
     columns : str or sequence of str
         Names of the channels to read, or their positions counting from 1. By default, every
         numeric one that is not time.
@@ -56,7 +51,7 @@ def read_signal(
         Whether a matrix holds a signal in each column, one in each row, or an image. "auto"
         goes by its shape, and refuses a shape that could be either.
     sampling_rate : float, optional
-        In Hz. It replaces the rate that the file gives.
+        In Hz. It replaces the rate that the file gives, and no time column can then refuse it.
     time_column : str, optional
         The column or variable that holds time, if it is not found by itself, or "none" to
         take the rows as evenly spaced whatever their times.
@@ -81,11 +76,11 @@ def read_signal(
     """
     path = Path(path)
     if layout not in get_args(Layout):
-        raise ValueError(f"Got {layout=}; choose from {get_args(Layout)}.")
+        raise ValueError(f"`layout` is {layout!r}; choose from {get_args(Layout)}.")
     if decimal not in (None, ".", ","):
-        raise ValueError(f"Got {decimal=}; choose '.' or ','.")
+        raise ValueError(f"`decimal` is {decimal!r}; choose '.' or ','.")
     if skip_lines < 0:
-        raise ValueError(f"Got {skip_lines=}; it cannot be negative.")
+        raise ValueError(f"`skip_lines` is {skip_lines}; it cannot be negative.")
     if sampling_rate is not None:
         check_sampling_rate(sampling_rate)
     if not path.exists() and path.with_name(f"{path.name}.hea").is_file():
@@ -94,36 +89,44 @@ def read_signal(
         raise IsADirectoryError(f"{path} is a folder; name a file in it.")
     if path.stat().st_size == 0:
         raise ValueError(f"Cannot read {path}: it is empty.")
-    reader = _READERS.get(path.suffix.lower())
-    if reader is None:
-        raise ValueError(
-            f"Cannot read {path}: its extension is none of {', '.join(_READERS)}. Save a "
-            "workbook as CSV, and a picture as NPY."
-        )
-
     options = ReadOptions(
         columns=[columns] if isinstance(columns, str) else [str(name) for name in columns],
         variable=variable,
         layout=layout,
+        sampling_rate=sampling_rate,
         time_column=time_column,
         decimal=decimal,
         encoding=encoding,
         skip_lines=skip_lines,
         keep_gaps=keep_gaps,
     )
+    reader = _READERS.get(path.suffix.lower(), "table_files:read_table")
+    with unchanged(path), _naming(path):
+        signal: Signal = pkgutil.resolve_name(f"safdno.signals.{reader}")(path, options)
+        if not signal.samples.size:
+            raise ContentError("it holds no samples.")
+        if sampling_rate is None and not 0 < signal.time.rate < math.inf:
+            raise ContentError(f"its sampling rate is {signal.time.rate}. Pass `sampling_rate`.")
+    if sampling_rate is not None:
+        if signal.time.hertz and not math.isclose(signal.time.hertz, sampling_rate, rel_tol=1e-6):
+            signal = signal.with_note(
+                f"`sampling_rate` replaces the file's {signal.time.hertz:g} Hz."
+            )
+        signal = replace(signal, time=TimeAxis(sampling_rate, "s"))
+    return replace(signal, file=str(path))
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    """Turn a reader's failure into one ValueError that names the file."""
     try:
-        signal = reader(path, options)
+        yield
     except (ImportError, PermissionError):
         raise
     except ContentError as error:
         raise ValueError(f"Cannot read {path}: {error}") from None
     except Exception as error:  # on a damaged file, the formats' libraries raise any type
+        if isinstance(error, ValueError) and str(path) in str(error):
+            raise
         cause = f"{type(error).__name__}: {str(error)[:200]}"
-        if reader is read_table and isinstance(error, UnicodeError):
-            cause = "wrong encoding: save it as UTF-8, or pass --encoding, such as cp1252 or utf-16"
         raise ValueError(f"Cannot read {path} as a {path.suffix} file ({cause}).") from error
-    if not signal.samples.size:
-        raise ValueError(f"Cannot read {path}: it holds no samples.")
-    if sampling_rate is not None:
-        signal = replace(signal, time=TimeAxis(sampling_rate, "s"))
-    return signal

@@ -4,6 +4,7 @@ import csv
 import json
 import subprocess
 import sys
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,15 @@ from matplotlib.figure import Figure
 
 import tm
 from safdno.cli import main
-from safdno.signals import TimeAxis, plots, writing
+from safdno.signals import (
+    Signal,
+    TimeAxis,
+    analyze,
+    output_folder,
+    plots,
+    read_signal,
+    write_results,
+)
 
 T = 2 * np.pi * np.arange(240) / 240
 PULSES = np.stack([(1 / (1 - 0.9 * np.exp(1j * (k * T - 2)))).real for k in (2, 3)])
@@ -95,6 +104,27 @@ def test_missing_values_are_counted_and_filled_only_on_request(run):
     assert (summary["n_missing"], summary["relative_error"]) == (3, pytest.approx(expected))
 
 
+def test_python_gives_what_the_command_gives(run, tmp_path, blank_pictures):
+    pd.read_csv("leads.csv").drop([50, 51]).to_csv("leads.csv", index=False)
+    printed = run("leads.csv --modes 2 --fill --out command")
+    analysis = analyze(read_signal("leads.csv", keep_gaps=True), 2, keep_gaps=True)
+    assert json.loads(json.dumps(write_results(analysis, "script"))) == printed
+    for path in tmp_path.glob("command/*.[cj]s*"):
+        assert path.read_bytes() == (tmp_path / "script" / path.name).read_bytes()
+    with pytest.raises(FileExistsError, match="not empty"):
+        write_results(analysis, "script")
+
+
+def test_messages_name_keywords_in_python_and_flags_in_the_command(run):
+    np.save("a.npy", PULSES)
+    assert "`layout` changes" in analyze(read_signal("a.npy"), 2).summary["notes"][0]
+    assert "--layout changes" in run("a.npy --modes 2")["notes"][0]
+    np.save("a.npy", PULSES[:, :3])
+    with pytest.raises(ValueError, match='`layout="rows"`'):
+        read_signal("a.npy")
+    assert "--layout rows" in run("a.npy")
+
+
 def test_a_gap_in_time_names_the_row(run):
     pd.read_csv("leads.csv").drop([50, 51]).to_csv("leads.csv", index=False)
     assert "row 52" in run("leads.csv --modes 2")
@@ -102,8 +132,8 @@ def test_a_gap_in_time_names_the_row(run):
 
 
 def test_a_long_file_is_windowed_and_its_long_gaps_stay_missing(run, monkeypatch, blank_pictures):
-    monkeypatch.setattr("safdno.commands.decompose.LONGEST_IN_ONE_PIECE", 5000)
-    monkeypatch.setattr(writing, "MAX_TABLE_CELLS", 20_000)
+    monkeypatch.setattr("safdno.signals.analysis.LONGEST_IN_ONE_PIECE", 5000)
+    monkeypatch.setattr(output_folder, "MAX_TABLE_CELLS", 20_000)
     x = np.tile(PULSES[0], 40)
     x[100:103] = x[5000:6000] = np.nan
     np.save("long.npy", x)
@@ -181,9 +211,67 @@ def test_a_failure_while_writing_leaves_nothing(run, tmp_path, monkeypatch, fail
     assert {path.name for path in tmp_path.rglob("*")} == {"leads.csv", "mine"}
 
 
+@pytest.mark.parametrize("length", [10, 9000])
+def test_a_file_that_is_saved_again_stops_the_run(run, tmp_path, monkeypatch, length):
+    x = np.tile(PULSES[0], 30)
+    np.save("x.npy", x)
+    decompose = tm.decompose
+
+    def save_again_first(samples, *arguments, **options):
+        np.save("x.npy", np.zeros(length))
+        np.testing.assert_array_equal(samples, [x])
+        return decompose(samples, *arguments, **options)
+
+    monkeypatch.setattr(tm, "decompose", save_again_first)
+    assert "x.npy changed" in run("x.npy --modes 2 --out result")
+    assert not (tmp_path / "result").exists()
+
+
+def test_a_file_that_is_saved_again_while_it_is_read_is_refused(monkeypatch):
+    np.save("x.npy", PULSES)
+    read = np.fromfile
+
+    def read_then_save(*arguments, **options):
+        values = read(*arguments, **options)
+        np.save("x.npy", PULSES[0])
+        return values
+
+    monkeypatch.setattr(np, "fromfile", read_then_save)
+    with pytest.raises(ValueError, match="changed while it was in use"):
+        read_signal("x.npy")
+
+
+def test_ordinary_names_are_written_as_given(run, blank_pictures):
+    names = ["flow\N{NO-BREAK SPACE}rate'", "دما\N{ZERO WIDTH NON-JOINER}سنج 温度"]
+    pd.DataFrame(PULSES.T, columns=names).to_csv("named.csv", index=False)
+    assert [each["name"] for each in run("named.csv --modes 1 --out result")["channels"]] == names
+    written = pd.read_csv("result/reconstruction.csv").columns[1::2]
+    assert list(written) == [f"{name} signal" for name in names]
+    figure = plots.poles(tm.decompose(PULSES, 1), names=names)
+    assert [ax.get_title() for ax in figure.axes[:2]] == [names[0], "channel 2"]  # and no boxes
+
+
+@pytest.mark.parametrize("options", [{}, {"shared_poles": True}, {"window": 128}], ids=str)
+def test_pictures_cost_only_the_channels_that_they_draw(options):
+    def draw(n_channels):
+        signal = Signal(np.tile(PULSES, (n_channels // 2, 1)), ("x",) * n_channels)
+        result = analyze(signal, 4, **options).result
+        tracemalloc.start()
+        figures = dict(plots.all_figures(signal, result))
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        mode = figures["components"].axes[1].lines[0].get_ydata()
+        np.testing.assert_allclose(mode, result.components()[1, 0, : len(mode)], atol=1e-12)
+        return peak
+
+    few = draw(12)
+    assert draw(600) < few + 2**21
+
+
 def test_the_command_loads_no_slow_library():
+    np.save("leads.npy", PULSES)
     code = (
-        "import sys; from safdno.cli import main; main(['decompose', 'leads.csv', '--modes', '2']);"
+        "import sys; from safdno.cli import main; main(['decompose', 'leads.npy', '--modes', '2']);"
         "print({'torch', 'matplotlib', 'pandas', 'joblib', 'scipy.signal'} & set(sys.modules))"
     )
     output = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
