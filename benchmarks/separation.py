@@ -7,7 +7,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"  # before NumPy loads
-os.environ["NUMBA_NUM_THREADS"], os.environ["SSQ_PARALLEL"] = "1", "0"
+os.environ["NUMBA_NUM_THREADS"] = "1"
+os.environ["SSQ_PARALLEL"] = "0"
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -114,10 +115,10 @@ def main():
     print(markdown_table(header, [[name, *map(round, row)] for name, row in results.items()]))
     n_parts, n_found, *_, lead, ours, theirs = np.transpose(list(results.values()))
     print(
-        f"\nLead over the best peer: {np.median(lead):.1f} dB in the median and {lead.min():.1f} at "
+        f"\nLead over the best peer: {np.median(lead):.1f} dB in the median, {lead.min():.1f} at "
         f"least. The count is right in {np.sum(n_parts == n_found)} of {len(lead)}. Our time over "
-        f"VMD's: {np.median(ours / theirs):.2f} in the median and {ours.sum() / theirs.sum():.2f} in "
-        f"all; slower in {np.sum(ours > theirs)}."
+        f"VMD's: {np.median(ours / theirs):.2f} in the median and "
+        f"{ours.sum() / theirs.sum():.2f} in all; slower in {np.sum(ours > theirs)}."
     )
     print(describe_machine("numpy", "scipy", "vmdpy", "EMD-signal", "ssqueezepy"))
 

@@ -60,7 +60,7 @@ def ssa_pieces(x, length, rank):
 
 
 def synchrosqueezing(x, frequencies):
-    """Cut a band around each part's true frequency, in cycles per sample: no ridge can be better."""
+    """Cut a band around each part's true frequency, which spares it the search for ridges."""
     import ssqueezepy as ssq
     from scipy.signal.windows import gaussian
 

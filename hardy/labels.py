@@ -67,8 +67,8 @@ def stated_rate(x: Any, axis: int) -> float | None:
     if is_odd.any():
         row = int(is_odd.argmax()) + 1
         raise ValueError(
-            f"The samples of `x` are not evenly spaced: {values[row]} follows {values[row - 1]}, at "
-            f"position {row}. Resample it, or pass `sampling_rate` to take the samples as they are."
+            f"The samples of `x` are not evenly spaced: {values[row]} follows {values[row - 1]}, "
+            f"at position {row}. Resample it, or pass `sampling_rate` to take them as they are."
         )
     return float(1 / steps.mean())
 

@@ -18,6 +18,8 @@ COMMANDS = {
     "generate": "Solve a PDE many times, to make a data set.",
     "inspect": "Report each layer's poles, norm and bound.",
     "decompose": "Decompose a signal or an image into adaptive Fourier modes.",
+    "separate": "Split a signal into oscillations whose frequency and amplitude drift.",
+    "resonances": "Measure frequencies and damping, with standard errors.",
     "verify": "Check the statements of the paper.",
 }
 USER_ERRORS = (ValueError, OSError, MemoryError, ImportError, FloatingPointError)

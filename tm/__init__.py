@@ -1,4 +1,11 @@
-"""Takenaka-Malmquist bases and adaptive Fourier decomposition, on NumPy, CuPy and torch."""
+"""Takenaka-Malmquist bases and adaptive Fourier decomposition, on NumPy, CuPy and torch.
+
+`decompose` expands a signal in modes, `separate` splits it into oscillations that drift, and
+`resonances` measures frequencies and damping.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
 
 from tm.bases.band_limited import band_limited_basis, shift_realization, taylor_coefficients
 from tm.bases.rational import (
@@ -10,21 +17,36 @@ from tm.bases.rational import (
     szego_kernel,
 )
 from tm.bases.shift import backward_shift
-from tm.decomposition import decompose
-from tm.loading import load
 from tm.methods.options import Method
-from tm.modal.identification import resonances
-from tm.modal.table import Resonances
-from tm.projection import project
-from tm.recordings.decomposing import decompose_recording
-from tm.recordings.gaps import fill_gaps
 from tm.recordings.recording import Recording
 from tm.results.decomposition import Decomposition
 from tm.results.expansion import StopReason
 from tm.results.product import ProductDecomposition
 from tm.results.time_frequency import TimeFrequency
-from tm.separation.result import Separation
-from tm.separation.separating import separate
+
+if TYPE_CHECKING:
+    from tm.decomposition import decompose
+    from tm.loading import load
+    from tm.modal.identification import resonances
+    from tm.modal.table import Resonances
+    from tm.projection import project
+    from tm.recordings.decomposing import decompose_recording
+    from tm.recordings.gaps import fill_gaps
+    from tm.separation.result import Separation
+    from tm.separation.separating import separate
+
+# These load on first use, so that a program that needs one of them does not wait for all.
+_MODULES = {
+    "Resonances": "tm.modal.table",
+    "Separation": "tm.separation.result",
+    "decompose": "tm.decomposition",
+    "decompose_recording": "tm.recordings.decomposing",
+    "fill_gaps": "tm.recordings.gaps",
+    "load": "tm.loading",
+    "project": "tm.projection",
+    "resonances": "tm.modal.identification",
+    "separate": "tm.separation.separating",
+}
 
 __all__ = [
     "Decomposition",
@@ -53,3 +75,16 @@ __all__ = [
     "szego_kernel",
     "taylor_coefficients",
 ]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
+
+if not TYPE_CHECKING:  # to a type checker, this would make every misspelled name valid
+
+    def __getattr__(name: str) -> Any:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'tm' has no attribute {name!r}")
+        globals()[name] = getattr(importlib.import_module(_MODULES[name]), name)
+        return globals()[name]

@@ -1,5 +1,6 @@
 """Checking what the entry points are given, and arranging it for the methods."""
 
+import math
 import warnings
 from collections.abc import Sequence
 from typing import Any, TypedDict, get_args
@@ -73,13 +74,17 @@ def checked_options(
     refit: bool = True,
     zeros_per_mode: int = 4,
     allow_gaps: bool = False,
+    n_sharing: int = 1,
 ) -> list[Options]:
-    """Check the keywords of `decompose`, and return the options for each axis of these lengths."""
+    """Check the keywords of `decompose`, and return the options for each axis of these lengths.
+
+    `n_sharing` signals or images share their poles.
+    """
     chooses_count = n_modes is None and tolerance is None and noise_level is None
     if method is None and allow_gaps:
         method = "damped"
     elif method is None:
-        method = "auto" if chooses_count and refit else "greedy"
+        method = "auto" if chooses_count and refit and len(lengths) == 1 else "greedy"
     check_choice("method", method, get_args(Method))
     if tolerance is not None:
         tolerance = min(positive_number("tolerance", tolerance), _LOOSEST_TOLERANCE)
@@ -97,7 +102,9 @@ def checked_options(
         given = per_axis("n_modes", n_modes, len(lengths), hint=hint)
         counts = [whole_number("n_modes", count, 1, limit) for count in given]
     elif chooses_count:
-        counts = [affordable_modes(length, method) for length in lengths]
+        counts = [
+            affordable_modes(length, n_sharing * math.prod(lengths), method) for length in lengths
+        ]
     else:  # modes that overlap much can need several times the samples
         counts = [min(limit, 4 * length) for length in lengths]
     return [
@@ -118,12 +125,12 @@ def checked_options(
     ]
 
 
-def affordable_modes(n_samples: int, method: Method) -> int:
+def affordable_modes(n_samples: int, n_values: int, method: Method) -> int:
     """Return the most modes to try when the data choose the count.
 
-    K modes take time N K² one at a time, and N K³ if they are moved together at each count.
+    K modes of N values take time N K² one at a time, and N K³ if they move together each time.
     """
-    work = limits.UNASKED_WORK / n_samples
+    work = limits.UNASKED_WORK / n_values
     if method in JOINT_METHODS:
         return min(round(work ** (1 / 3)), n_samples, limits.MAX_JOINT_MODES)
     return min(round(work ** (1 / 2)), n_samples, limits.MAX_MODES)

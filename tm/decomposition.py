@@ -85,7 +85,7 @@ def decompose(
         "greedy" picks one pole at a time (Eq. 10), and "n-best" then moves them all together.
         "unwinding" divides out zeros before each pole. "damped" fits decaying sinusoids.
         "auto" takes the least error or, where a rule is met, the fewest stored numbers. The
-        default is "greedy" if a stop is given, and "auto" if not.
+        default is "greedy" if a stop is given and for images, and otherwise "auto".
     axis : int or str, or a tuple of them
         The axis of time: by default the last, or the one labeled so. Several axes give the
         product AFD of an image.
@@ -122,6 +122,7 @@ def decompose(
     labeled, (x, axes) = x, arguments.checked_signals(x, axis, allow_gaps=allow_gaps)
     if len(axes) == 1 or sampling_rate is not None:  # an image has no use for a rate
         sampling_rate = resolve_rate(sampling_rate, labeled, axes[0])
+    signals = arguments.as_groups(x, axes, shared_poles=shared_poles)
     options = arguments.checked_options(
         x,
         [x.shape[each] for each in axes],
@@ -133,8 +134,8 @@ def decompose(
         refit=refit,
         zeros_per_mode=zeros_per_mode,
         allow_gaps=allow_gaps,
+        n_sharing=signals.shape[1],
     )
-    signals = arguments.as_groups(x, axes, shared_poles=shared_poles)
     if allow_gaps:
         arguments.check_enough_known(signals)
     report = with_fixed_total(progress)

@@ -13,7 +13,7 @@ from safdno.signals.signal import Signal
 from safdno.signals.summary import Result, Summary, summarize
 from tm import Method
 
-DEFAULT_MODES, DEFAULT_WINDOW = 20, 4096
+DEFAULT_WINDOW = 4096
 LONGEST_IN_ONE_PIECE = 2**20
 
 
@@ -40,7 +40,7 @@ def analyze(
     signal: Signal,
     n_modes: int | None = None,
     *,
-    method: Method = "greedy",
+    method: Method | None = None,
     tolerance: float | None = None,
     noise_level: float | None = None,
     shared_poles: bool = False,
@@ -58,27 +58,30 @@ def analyze(
     signal : Signal
         From `read_signal`.
     n_modes : int, optional
-        The most modes for each channel, window or axis of an image; 20 unless a target is given.
+        The most modes for each channel, window or axis of an image. With no stop at all, the
+        data choose the count, and the method unless that is given.
     method, tolerance, noise_level, shared_poles, periodic, progress
         As in `tm.decompose`.
     keep_gaps : bool
         Accept missing values, and interpolate them linearly, instead of raising.
     window : int, optional
-        Work in overlapping windows of this many samples. Past 2**20 samples, 4096 by default.
+        Work in overlapping windows of this many samples. By default 4096, past 2**20 samples or,
+        with no stop given, past 16,384.
     max_gap : int, optional
         The longest gap that is interpolated in windows: an eighth of a window by default.
     workers : int, optional
         Processes for the windows.
     """
-    if window is None and signal.samples.shape[-1] > LONGEST_IN_ONE_PIECE and not shared_poles:
+    has_stop = n_modes is not None or tolerance is not None or noise_level is not None
+    longest = LONGEST_IN_ONE_PIECE if has_stop else 4 * DEFAULT_WINDOW
+    is_long = signal.samples.shape[-1] > longest and not signal.is_image
+    if window is None and is_long and not shared_poles:
         window = DEFAULT_WINDOW
     if window is None and (max_gap is not None or workers is not None):
         raise ValueError("`max_gap` and `workers` apply to windows; pass `window` too.")
     if window is not None and signal.is_image:
         raise ValueError("An image is decomposed in one piece; leave out `window`.")
-    if n_modes is None and tolerance is None and noise_level is None:
-        n_modes = DEFAULT_MODES
-    n_missing = _count_missing(signal, keep_gaps=keep_gaps)
+    n_missing = count_missing(signal, keep_gaps=keep_gaps)
     options: dict[str, Any] = {
         "method": method,
         "tolerance": tolerance,
@@ -111,12 +114,17 @@ def analyze(
             )
     summary = summarize(signal, result, n_missing)
     if window is None:
-        summary["notes"] += _advice(summary, method)
+        summary["notes"] += _advice(summary, tried_all=method == "auto" or not (has_stop or method))
+    if not has_stop:
+        summary["notes"].append(
+            "No stop was given, so the data chose it. Pass `n_modes` or `tolerance` to set one."
+        )
     summary["notes"] += dict.fromkeys(str(warning.message) for warning in caught)
     return Analysis(signal, result, summary)
 
 
-def _count_missing(signal: Signal, *, keep_gaps: bool) -> int:
+def count_missing(signal: Signal, *, keep_gaps: bool) -> int:
+    """Return the number of missing values, after refusing those that cannot be filled."""
     source = signal.file or "The signal"
     counts = [int(np.count_nonzero(np.isnan(channel))) for channel in signal.samples]
     for name, count, channel in zip(signal.names, counts, signal.samples, strict=True):
@@ -142,9 +150,13 @@ def _count_missing(signal: Signal, *, keep_gaps: bool) -> int:
     return sum(counts)
 
 
-def _advice(summary: Summary, method: Method) -> list[str]:
+def _advice(summary: Summary, *, tried_all: bool) -> list[str]:
     advice = []
-    if method != "auto" and summary["relative_error"] > max(summary["fourier_error"], 1e-6):
+    if (
+        not tried_all
+        and summary["relative_error"] > summary["fourier_error"]
+        and summary["centered_error"] > 1e-6
+    ):
         advice.append('As many Fourier terms leave less error here: try `method="auto"`.')
     if len(summary["shape"]) == 1 and summary["shape"][0] > 4 * DEFAULT_WINDOW:
         advice.append(

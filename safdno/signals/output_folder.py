@@ -43,11 +43,11 @@ def _write_tables(folder: Path, signal: Signal, result: Decomposition | Recordin
     """Write the tables that are small enough, and return a note on each of the others."""
     too_large = []
     if signal.samples.size * 2 <= MAX_TABLE_CELLS:
-        _write_table(folder / "reconstruction.csv", signal, _reconstruction_columns(signal, result))
+        write_table(folder / "reconstruction.csv", signal, _reconstruction_columns(signal, result))
     else:
         too_large.append("reconstruction.csv")
     if signal.samples.size * (result.n_modes + 1) <= MAX_TABLE_CELLS:
-        _write_table(folder / "components.csv", signal, _component_columns(signal, result))
+        write_table(folder / "components.csv", signal, _component_columns(signal, result))
     else:
         too_large.append("components.csv")
     return [
@@ -71,10 +71,13 @@ def _component_columns(signal: Signal, result: Decomposition | Recording) -> Col
     return columns
 
 
-def _write_table(path: Path, signal: Signal, columns: Columns) -> None:
-    if np.iscomplexobj(signal.samples):
-        parts = {"real": np.real, "imaginary": np.imag}
-        columns = [(f"{name} {key}", part(x)) for name, x in columns for key, part in parts.items()]
+def write_table(path: Path, signal: Signal, columns: Columns) -> None:
+    """Write the times of `signal`, and the named columns, as CSV."""
+    real_columns: Columns = []
+    for name, x in columns:
+        parts = [(f"{name} real", x.real), (f"{name} imaginary", x.imag)]
+        real_columns += parts if np.iscomplexobj(x) else [(name, x)]
+    columns = real_columns
     times = signal.time.times(np.arange(signal.samples.shape[-1]))
     header = [signal.time.label, *(spreadsheet_text(name) for name, _ in columns)]
     table = np.column_stack([times, *(values for _, values in columns)])

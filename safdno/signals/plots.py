@@ -10,20 +10,25 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
-from matplotlib import font_manager, rcParams
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-import hardy
-from hardy.arrays import Array, to_numpy
+from hardy.arrays import to_numpy
+from safdno.signals.drawing import (
+    MOST_ROWS,
+    as_channels,
+    channel_name,
+    draw_line,
+    heading,
+    panels,
+    time_axis,
+)
 from safdno.signals.signal import Signal, TimeAxis
-from safdno.signals.summary import Result, count_terms
-from safdno_io.figures import draw_poles, label, new_figure
+from safdno.signals.summary import Result, count_terms, fourier_about_the_mean
+from safdno_io.figures import draw_poles, new_figure
 from tm import Decomposition, ProductDecomposition, Recording
 
-_MOST_ROWS, _MOST_COLUMNS, _MOST_MODES = 12, 3, 10
-_PIXELS = 2000
+_MOST_COLUMNS, _MOST_MODES = 3, 10
 _FAINTEST = 1e-4
 _MOST_COMPONENT_VALUES = 2**25
 
@@ -55,15 +60,17 @@ def reconstruction(
     time: TimeAxis | None = None,
 ) -> Figure:
     """Draw each channel with its reconstruction; of a recording, the first two windows."""
-    time = time or _time_axis(result)
-    fitted = _first_channels(result, _MOST_ROWS).reconstruct(**_excerpt(result))
-    fitted, signals = to_numpy(fitted), _channels(x, result.axis)[:, : fitted.shape[-1]]
-    figure, axes = _panels(len(signals), "Signal and reconstruction", row_height=1.5)
-    errors = np.ravel(to_numpy(result.relative_error))
+    time = time or time_axis(result.sampling_rate)
+    fitted = _first_channels(result, MOST_ROWS).reconstruct(**_excerpt(result))
+    fitted, signals = to_numpy(fitted), as_channels(x, result.axis)[:, : fitted.shape[-1]]
+    figure, axes = panels(len(signals), "Signal and reconstruction", row_height=1.5)
+    errors = np.ravel(to_numpy(result.centered_error))
     for index, ax in enumerate(axes):
-        _draw_line(ax, signals[index], time, color="0.65", linewidth=1.6, label="signal")
-        _draw_line(ax, fitted[index], time, color="C3", linewidth=0.8, label="reconstruction")
-        title = f"{_name(names, index)}: relative error {errors[index]:.3g}"
+        draw_line(ax, signals[index], time, color="0.65", linewidth=1.6, label="signal")
+        draw_line(ax, fitted[index], time, color="C3", linewidth=0.8, label="reconstruction")
+        title = channel_name(names, index)
+        if not np.isnan(errors[index]):  # a file of the first format does not hold it
+            title += f": error {errors[index]:.3g} of the signal less its mean"
         ax.set_title(title, loc="left", fontsize="medium")
     axes[-1].set_xlabel(time.label)
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower right", ncols=2)
@@ -74,7 +81,7 @@ def components(
     result: Decomposition | Recording, *, names: Sequence[str] = (), time: TimeAxis | None = None
 ) -> Figure:
     """Draw the first modes one above the other, then the sum of the others and the trend."""
-    time, excerpt = time or _time_axis(result), _excerpt(result)
+    time, excerpt = time or time_axis(result.sampling_rate), _excerpt(result)
     n_channels, result = _count_channels(result), _first_channels(result, _MOST_COLUMNS)
     coarsening = 1 + math.prod(result.shape) * result.n_modes // _MOST_COMPONENT_VALUES
     if isinstance(result, Decomposition) and coarsening > 1:
@@ -90,17 +97,17 @@ def components(
     figure = new_figure(width, height)
     figure.set_layout_engine(None)  # placing so many panels automatically takes seconds
     figure.subplots_adjust(1.6 / width, 0.6 / height, 1 - 0.2 / width, 1 - 0.8 / height, 0.18, 0.3)
-    figure.suptitle(_heading("Components", n_columns, n_channels), y=1 - 0.15 / height)
+    figure.suptitle(heading("Components", n_columns, n_channels), y=1 - 0.15 / height)
     grid = figure.subplots(len(rows), n_columns, squeeze=False)
     for ax in grid[:-1].flat:
         ax.set_xticks([])
     for index, column in enumerate(grid.T):
         for ax, values in zip(column, rows.values(), strict=True):
-            _draw_line(ax, values[index], time, linewidth=0.7)
+            draw_line(ax, values[index], time, linewidth=0.7)
             ax.yaxis.set_major_locator(MaxNLocator(2))
             ax.yaxis.set_major_formatter("{x:.4g}")
             ax.tick_params(labelsize="small")
-        column[0].set_title(_name(names, index))
+        column[0].set_title(channel_name(names, index))
         column[-1].set_xlabel(time.label)
     for ax, title in zip(grid[:, 0], rows, strict=True):
         figure.text(0.1 / width, ax.get_position().intervaly.mean(), title, va="center")
@@ -118,8 +125,8 @@ def poles(result: Decomposition | ProductDecomposition, *, names: Sequence[str] 
         counts = np.ravel(to_numpy(result.mode_counts))
         padded = to_numpy(result.poles).reshape(len(counts), result.n_modes)
         sets = [row[:count] for row, count in zip(padded, counts, strict=True)]
-        titles = [_name(names, index) for index in range(len(sets))]
-    figure, axes = _panels(len(sets), "Poles in the unit disk")
+        titles = [channel_name(names, index) for index in range(len(sets))]
+    figure, axes = panels(len(sets), "Poles in the unit disk")
     most = max(2, *(each.size for each in sets))
     for ax, each, title in zip(axes, sets, titles, strict=False):
         dots = draw_poles(ax, each, c=1 + np.arange(each.size), vmin=1, vmax=most, zorder=3)
@@ -139,22 +146,22 @@ def errors(
     if isinstance(result, ProductDecomposition):
         drawn, axis = x, result.axes
     else:
-        drawn, axis = _channels(x, result.axis)[:_MOST_ROWS], (-1,)
-    fourier = hardy.fourier_errors(drawn, terms.max(initial=1), axis)
-    fourier = fourier.reshape(-1, fourier.shape[-1])
-    figure, axes = _panels(len(ours), "Error against the number of modes")
+        drawn, axis = as_channels(x, result.axis)[:MOST_ROWS], (-1,)
+    fourier, shares = fourier_about_the_mean(to_numpy(drawn), terms.max(initial=1), axis)
+    fourier, shares = fourier.reshape(-1, fourier.shape[-1]), shares.ravel()
+    figure, axes = panels(len(ours), "Error against the number of modes")
     for index, ax in enumerate(axes):
         for values, style, name in [
-            (ours[index], "C3.-", "adaptive modes"),
+            (ours[index] / (shares[index] or 1), "C3.-", "adaptive modes"),
             (fourier[index, terms - 1], "C0--", "as many of the largest Fourier terms"),
         ]:
             ax.plot(counts, np.maximum(values, 1e-16), style, label=name)
-        ax.set(title=_name(names, index), xlabel="modes", xlim=(0, len(counts) + 1))
-        is_steep = len(counts) and min(ours[index, -1], fourier[index, -1]) < ours[index, 0] / 30
+        ax.set(title=channel_name(names, index), xlabel="modes", xlim=(0, len(counts) + 1))
+        is_steep = len(counts) and ax.dataLim.ymin < ax.dataLim.ymax / 30
         ax.set(**{"yscale": "log"} if is_steep else {"ylim": (0, None)})
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
         ax.grid(color="0.92")
-    axes[0].set_ylabel("relative error")
+    axes[0].set_ylabel("error, of the signal less its mean")
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
     return figure
 
@@ -163,7 +170,7 @@ def time_frequency(
     result: Decomposition, *, names: Sequence[str] = (), time: TimeAxis | None = None
 ) -> Figure:
     """Draw the power of the modes along their instantaneous frequencies."""
-    time = time or _time_axis(result)
+    time = time or time_axis(result.sampling_rate)
     n_channels, result = _count_channels(result), _first_channels(result, _MOST_COLUMNS)
     weights = result.expansion.weights  # scaled, so that their squares stay in range
     scaled = result.expansion._replace(weights=weights / (abs(to_numpy(weights)).max() or 1))
@@ -182,13 +189,13 @@ def time_frequency(
         (frequencies[0] + step * (np.array([low, high]) - 0.5)) * time.rate / result.sampling_rate
     )
     extent = (*time.times(np.array([0, result.n_samples])), *band)
-    figure, axes = _panels(n_channels, "Time and frequency", row_height=2.6, most=_MOST_COLUMNS)
+    figure, axes = panels(n_channels, "Time and frequency", row_height=2.6, most=_MOST_COLUMNS)
     for index, ax in enumerate(axes):
         decibels = 10 * np.log10(np.maximum(pooled[index], _FAINTEST))
         picture = ax.imshow(decibels, "cubehelix_r", origin="lower", extent=extent)
         picture.set_clim(10 * np.log10(_FAINTEST), 0)
         ax.set(aspect="auto", ylabel=f"frequency ({time.frequency_unit})")
-        ax.set_title(_name(names, index), loc="left", fontsize="medium")
+        ax.set_title(channel_name(names, index), loc="left", fontsize="medium")
     axes[-1].set_xlabel(time.label)
     figure.colorbar(picture, ax=axes, label="power (dB)")
     return figure
@@ -198,14 +205,14 @@ def window_errors(
     result: Recording, *, names: Sequence[str] = (), time: TimeAxis | None = None
 ) -> Figure:
     """Draw the error of each window of a recording, which shows where it needs more modes."""
-    time, windows = time or _time_axis(result), result.windows
+    time, windows = time or time_axis(result.sampling_rate), result.windows
     middles = time.times((windows["start"] + windows["stop"]) / 2)
-    figure, axes = _panels(result.relative_error.size, "Error of each window", row_height=1.5)
+    figure, axes = panels(result.relative_error.size, "Error of each window", row_height=1.5)
     for index, ax in enumerate(axes):
         own = windows["channel"] == index
         ax.plot(middles[own], result.window_errors[own], ".", markersize=3)
         ax.set(ylabel="relative error", ylim=(0, None))
-        ax.set_title(_name(names, index), loc="left", fontsize="medium")
+        ax.set_title(channel_name(names, index), loc="left", fontsize="medium")
     axes[-1].set_xlabel(time.label)
     return figure
 
@@ -217,45 +224,18 @@ def image(x: Any, result: ProductDecomposition) -> Figure:
         for each in (x, result.reconstruct())
     )
     low, span = original.min(), np.ptp(original) or 1
-    panels = {
+    pictures = {
         "image": (original - low) / span,
         "reconstruction": (fitted - low) / span,
         "difference (gray is none)": 0.5 + (original - fitted) / span,
     }
     figure = new_figure(12, 4.4)
-    for ax, (title, values) in zip(figure.subplots(1, 3), panels.items(), strict=True):
+    for ax, (title, values) in zip(figure.subplots(1, 3), pictures.items(), strict=True):
         values = values.reshape(*values.shape[:2], -1).clip(0, 1)
         is_color = values.shape[-1] in (3, 4)
         ax.imshow(values[..., :3] if is_color else values[..., 0], "gray", vmin=0, vmax=1)
         ax.set(title=title, xticks=(), yticks=())
     return figure
-
-
-def _panels(
-    n_channels: int, heading: str, *, row_height: float | None = None, most: int = _MOST_ROWS
-) -> tuple[Figure, list[Axes]]:
-    """Make a panel for each channel: wide ones in rows of `row_height`, or else square ones."""
-    n_shown = min(n_channels, most)
-    n_columns = 1 if row_height else min(n_shown, 4)
-    n_rows = -(-n_shown // n_columns)
-    figure = new_figure(
-        10 if row_height else 2.4 + 3.2 * n_columns, 1.6 + (row_height or 3) * n_rows
-    )
-    figure.suptitle(_heading(heading, n_shown, n_channels))
-    axes = list(figure.subplots(n_rows, n_columns, sharex=bool(row_height), squeeze=False).flat)
-    for spare in axes[n_shown:]:
-        spare.remove()
-    return figure, axes[:n_shown]
-
-
-def _draw_line(ax: Axes, values: np.ndarray, time: TimeAxis, **style: Any) -> None:
-    indices, values = np.arange(len(values)), values.real
-    if len(values) > 4 * _PIXELS:  # the extremes of each pixel's samples look the same
-        starts = indices[:: len(values) // _PIXELS]
-        extremes = [extreme.reduceat(values, starts) for extreme in (np.fmin, np.fmax)]
-        indices, values = np.repeat(starts, 2), np.ravel(extremes, order="F")
-    ax.plot(time.times(indices), values, **style)
-    ax.margins(x=0)
 
 
 def _count_channels(result: Decomposition | Recording) -> int:
@@ -274,41 +254,20 @@ def _first_channels(result: Signals, most: int) -> Signals:
             axis=1,
             stretches=result.stretches[result.stretches[:, 0] < count],
             channel_errors=result.channel_errors[:count],
+            centered_errors=result.centered_errors[:count],
             _batch=_first_channels(result._batch, len(rows)),
         )
     assert isinstance(result, Decomposition)
     whole = result.expansion
     if result.shared_poles:
-        part = whole._replace(weights=whole.weights[:, :count], errors=whole.errors[:, :count])
+        by_channel = "weights", "offsets", "errors", "centered_errors", "noise_levels"
+        part = whole._replace(**{name: getattr(whole, name)[:, :count] for name in by_channel})
     else:
         part = whole.take(np.arange(count))
     return replace(result, expansion=part, shape=shape, axis=1)
-
-
-def _channels(x: Array, axis: int) -> np.ndarray:
-    rows = np.moveaxis(to_numpy(x), axis, -1)
-    return rows.reshape(-1, rows.shape[-1])
 
 
 def _excerpt(result: Decomposition | Recording) -> dict[str, Any]:
     if not isinstance(result, Recording):
         return {}
     return {"stop": result.windows["stop"][:2].max() / result.sampling_rate}
-
-
-def _time_axis(result: Decomposition | Recording) -> TimeAxis:
-    return TimeAxis() if result.sampling_rate == 1 else TimeAxis(result.sampling_rate, "s")
-
-
-def _heading(text: str, n_shown: int, n_channels: int) -> str:
-    return text if n_shown == n_channels else f"{text}: first {n_shown} of {n_channels} channels"
-
-
-def _name(names: Sequence[str], index: int) -> str:
-    """Give a channel's name, or its number if it has none that the fonts can draw."""
-    name = label(names[index][:60]) if len(names) else ""
-    families = [font_manager.FontProperties(family=[each]) for each in rcParams["font.family"]]
-    fonts = [font_manager.get_font(font_manager.findfont(family)) for family in families]
-    if not name or not all(any(font.get_char_index(ord(c)) for font in fonts) for c in name):
-        name = str(index + 1)
-    return f"channel {name}" if name.isdecimal() else name

@@ -185,7 +185,7 @@ def time_blocks(n_points: int, poles: Array) -> list[range]:
 
 
 def sinusoids(log_ratio: Array, block: range, n_points: int) -> Array:
-    """Return geometric sequences with a peak of one: at the start, or at `n_points` if they grow."""
+    """Return geometric sequences with a peak of one: at 0, or at `n_points` if they grow."""
     return geometric(log_ratio, block, -log_peak(log_ratio, n_points)[..., None, None])
 
 

@@ -12,7 +12,7 @@ from tm.methods.progress import silent, within
 from tm.methods.stopping import Run, numbers_by_count, run_method
 from tm.results.expansion import Expansion, join
 
-# "greedy" is left out because "n-best" takes its poles and improves on them. A tie goes to the first.
+# "greedy" is left out because "n-best" improves on its poles. A tie goes to the first.
 _RIVALS: tuple[Method, ...] = ("damped", "n-best", "unwinding")
 _FIRST_LAP = 48  # numbers that every rival may spend before any is dropped
 _LAP_GROWTH = 1.5

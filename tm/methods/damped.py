@@ -200,7 +200,8 @@ class SinusoidFamily:
     ) -> tuple[Array, Array]:
         """Return the energy of a tiny residual, less what new weights could take, and its pull."""
         problem, xp, n_columns = self.problem, self.xp, weights.shape[1]
-        energy = products = 0
+        energy: Array = 0
+        products: Array = 0
         for block in time_blocks(problem.n_samples, poles):
             columns = self._columns(poles, block)
             residual = residual_on(problem, block, weights.mT @ (columns[:, :n_columns, :] - means))

@@ -60,12 +60,12 @@ def resonances(
         samples, [n_samples], n_modes, method="damped", allow_gaps=allow_gaps
     )
     channels = in_double_precision(np.moveaxis(to_numpy(samples), index, -1).reshape(-1, n_samples))
-    n_known = np.count_nonzero(~np.isnan(channels).any(axis=0))
+    n_known = int(np.count_nonzero(~np.isnan(channels).any(axis=0)))
     most = (n_known * (2 if np.iscomplexobj(channels) else 1) - 4) // 4
     if n_known < _MIN_SAMPLES or (n_modes is not None and n_modes > most):
         raise ValueError(
-            f"{n_known} samples are too few: at least {_MIN_SAMPLES} are needed, and each resonance "
-            "takes four real numbers."
+            f"{n_known} samples are too few: at least {_MIN_SAMPLES} are needed, and each "
+            "resonance takes four real numbers."
         )
     if n_modes is None:
         options = replace(

@@ -52,4 +52,7 @@ def stacked_taps(colors: list[Color]) -> np.ndarray:
 def filtered(channels: np.ndarray, taps: np.ndarray) -> np.ndarray:
     """Filter each channel by its row of `taps`. A damped mode keeps its pole."""
     length = channels.shape[1] - taps.shape[1] + 1
-    return sum(taps[:, [j]] * channels[:, j : j + length] for j in range(taps.shape[1]))
+    total = taps[:, :1] * channels[:, :length]
+    for lag in range(1, taps.shape[1]):
+        total += taps[:, [lag]] * channels[:, lag : lag + length]
+    return total

@@ -7,7 +7,7 @@ import numpy as np
 
 from hardy.arguments import whole_number
 from tm.limits import MAX_SAMPLES
-from tm.results.presentation import move_to_time
+from tm.results.presentation import move_to_time, with_error
 
 
 class Trend(NamedTuple):
@@ -30,9 +30,9 @@ class Trend(NamedTuple):
 class Resonances:
     """Resonances by rising frequency, as NumPy arrays; made by `resonances`.
 
-    Each is ``amplitude * exp(-decay_rate * t) * cos(2π * frequency * t + phase)``, with t = 0 at the
-    first sample, and with exp(i·) for the cosine in a complex signal. Every ``_error`` is a standard
-    error, so 1.96 of them make a 95% interval. ``channels`` are the input's axes other than time.
+    Each is ``amplitude * exp(-decay_rate * t) * cos(2π * frequency * t + phase)``, with t = 0 at
+    the first sample, and with exp(i·) for the cosine in a complex signal. Every ``_error`` is a
+    standard error, so 1.96 of them make a 95% interval. ``channels`` are the axes other than time.
 
     Attributes
     ----------
@@ -103,17 +103,9 @@ class Resonances:
         return move_to_time(values, len(self.shape) - 1, self.axis)
 
     def reconstruct(self, n_samples: int | None = None) -> np.ndarray:
-        """Sum the `trend` and the `components`. More samples than the signal had go past its end."""
+        """Sum the `trend` and the `components`. More `n_samples` go past the signal's end."""
         return self.trend(n_samples) + self.components(n_samples).sum(axis=self.axis)
 
     def _times(self, n_samples: int | None) -> np.ndarray:
         count = self.shape[self.axis] if n_samples is None else n_samples
         return np.arange(whole_number("n_samples", count, 1, MAX_SAMPLES)) / self.sampling_rate
-
-
-def with_error(value: float, error: float) -> str:
-    """Write a value to about the second digit of its error."""
-    if not (value and 0 < error < np.inf):
-        return f"{value:.6g} ± {error:.2g}"
-    n_digits = np.floor(np.log10(abs(value))) - np.floor(np.log10(error)) + 2
-    return f"{value:#.{int(np.clip(n_digits, 2, 10))}g}".rstrip(".") + f" ± {error:.2g}"

@@ -22,6 +22,8 @@ from tm.results.expansion import join
 
 _BLOCKS_WORTH_WORKERS = 8  # with fewer, starting the processes takes longer than they save
 _TRIAL_WINDOWS = 3
+_PATIENCE = 8  # times the work that one signal may take unasked
+_QUICKER: dict[Method, Method] = {"n-best": "greedy", "damped": "unwinding"}
 
 
 def decompose_recording(
@@ -132,12 +134,18 @@ def decompose_recording(
 def _best_method(
     channels: np.ndarray, windows: np.ndarray, max_gap: int, options: Options
 ) -> Method:
-    """Return the method that wins most often in a few of the longest windows, spread evenly."""
+    """Return the method that wins most often in a few of the longest windows, spread evenly.
+
+    If it would take minutes on the whole recording, return its quick relative.
+    """
     lengths = windows["stop"] - windows["start"]
     longest = windows[lengths == lengths.max()]
     rows = np.unique(np.linspace(0, len(longest) - 1, _TRIAL_WINDOWS).astype(int))
     fit = fit_block(cut_out(channels, longest[rows], max_gap), options=options, overlap=0)
-    return statistics.mode(fit.decomposition.expansion.methods.tolist())
+    trial = fit.decomposition.expansion
+    method = statistics.mode(trial.methods.tolist())
+    work = float(lengths.sum()) * float(trial.counts.max()) ** 3
+    return _QUICKER.get(method, method) if work > _PATIENCE * limits.UNASKED_WORK else method
 
 
 def _as_host_array(x: Any) -> np.ndarray:

@@ -47,7 +47,7 @@ def fill_gaps(
 
 
 def _fill_from_modes(row: np.ndarray) -> None:
-    """Fill the gaps in place, each from a fit to a piece of the signal that reaches well past it."""
+    """Fill the gaps in place, each from a fit to a piece that reaches well past it."""
     given = row.copy()
     edges = np.flatnonzero(np.diff(np.isnan(given), prepend=False, append=False))
     starts, stops = edges[::2], edges[1::2]

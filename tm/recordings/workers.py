@@ -33,7 +33,7 @@ def map_in_workers(
         yield from parallel(joblib.delayed(function)(task) for task in tasks)
     except BrokenExecutor:
         raise ChildProcessError(
-            "A worker process was killed, perhaps for lack of memory. Try again with fewer `workers`."
+            "A worker process was killed, perhaps for lack of memory. Try fewer `workers`."
         ) from None
 
 

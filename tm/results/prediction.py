@@ -87,7 +87,7 @@ class DampedFit:
 
     def _orders(self, n_samples: int) -> list[int]:
         """Return the orders of the predictors, which are high enough to hold every mode."""
-        least = np.count_nonzero(self.weights != self._line_weights) + 1
+        least = int(np.count_nonzero(self.weights != self._line_weights)) + 1
         wanted = [
             max(round(share * min(n_samples, _MAX_SAMPLES)), least) for share in _ORDER_SHARES
         ]

@@ -1,5 +1,6 @@
 """Turning the arrays of the computation into those that the caller expects."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -41,3 +42,15 @@ def move_to_time(x: Array, n_batch_axes: int, axis: int) -> Array:
 def check_length(name: str, n_points: int | None, default: int) -> int:
     """Return the number of samples to give, after checking one that the caller chose."""
     return default if n_points is None else whole_number(name, n_points, 1, MAX_SAMPLES)
+
+
+def with_error(value: float, error: float) -> str:
+    """Write a value and its error, both to the second digit of the error."""
+    if not 0 < error < math.inf:
+        return f"{value:.6g} ± {error:.2g}"
+    n_decimals = 1 - math.floor(math.log10(error))
+    if -4 <= n_decimals <= 7 and abs(value) < 1e7:
+        pair = (f"{round(each, n_decimals):z.{max(n_decimals, 0)}f}" for each in (value, error))
+        return " ± ".join(pair)
+    n_digits = n_decimals + 1 + math.floor(math.log10(abs(value) or error))
+    return f"{value:.{min(max(n_digits, 1), 10)}g} ± {error:.1e}"

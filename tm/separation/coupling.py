@@ -93,7 +93,7 @@ def step_together(parts: Sequence[Part], residual: np.ndarray) -> None:
 def _joint_step(
     unknowns: Sequence[_Unknown], start: np.ndarray, residual: np.ndarray, variance: float
 ) -> np.ndarray:
-    """Solve the normal equations, until a step gains little beside the noise or the steps before."""
+    """Solve the normal equations, until a step gains little beside the noise or those before."""
     from scipy.linalg.lapack import dpbtrs
 
     def pulls(samples: np.ndarray) -> np.ndarray:

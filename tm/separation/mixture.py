@@ -151,7 +151,7 @@ class Mixture:
                 self._refit(part, wary)
 
     def try_instead(self, parts: Sequence[Part], pieces: Sequence[Part]) -> None:
-        """Replace parts by pieces of the first, if that is the briefer description once they are fitted."""
+        """Replace parts by pieces of the first, if that is briefer once they are fitted."""
         residual, noise = self.residual.copy(), parts[0].noise
         for part in parts:
             residual[part.span] += part.values
@@ -199,7 +199,7 @@ class Mixture:
         return max((part.longest_period for part in self.parts), default=0.0)
 
     def _fit_trend(self, finest: float, *, wary: bool) -> None:
-        """Refit the trend, and give it closer knots if it needs them, but no closer than `finest`."""
+        """Refit the trend, with closer knots if it needs them, but no closer than `finest`."""
         views = (
             [self.residual.real, self.residual.imag] if len(self.trend) == 2 else [self.residual]
         )

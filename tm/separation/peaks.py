@@ -125,7 +125,7 @@ def _maxima(x: np.ndarray, windows: Sequence[int], least_variance: float) -> _Ma
 
 
 def _spectrogram(x: np.ndarray, window: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the frames' centers, the bins' angles, and spectra in which noise keeps its variance."""
+    """Return the frames' centers, the bins' angles, and spectra that keep a noise's variance."""
     hop, half = window // HOPS, window // 2
     margin = min(math.ceil(_MARGIN * window / SIGMAS), len(x) // 2)
     first = min(math.ceil(margin / hop), len(x) // 2 // hop + 1)

@@ -72,7 +72,7 @@ def new_parts(
     starts, stops = np.reshape([(part.start, part.stop) for part in parts], (-1, 2)).T
     for ridge in _best_first(ridges, claims.allow):
         overlapping = np.flatnonzero((starts < ridge.stop) & (stops > ridge.start))
-        if any(_is_shadow(ridge, parts[index]) for index in overlapping):
+        if any(_is_shadow(ridge, parts[index]) for index in overlapping.tolist()):
             continue
         part = _as_part(ridge, is_real=not is_complex(residual))
         if np.vdot(part.values, residual[part.span]).real < _TRUE_TO_LIFE * part.energy:
@@ -135,4 +135,4 @@ def _is_shadow(ridge: Ridge, part: Part) -> bool:
     distances = abs(ridge.frequencies[is_inside] - part.frequencies()[samples])
     is_faint = ridge.amplitudes()[is_inside] < _SHADOW * abs(part.envelope[samples])
     is_near = distances < _RESOLUTION / ridge.deviation
-    return 2 * np.count_nonzero(is_near & is_faint) > len(ridge.times)
+    return 2 * int(np.count_nonzero(is_near & is_faint)) > len(ridge.times)

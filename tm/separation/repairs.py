@@ -174,7 +174,7 @@ def beating_pair(parts: Sequence[Part], residual: np.ndarray) -> list[Part]:
 
 
 def _two_sinusoids(values: np.ndarray) -> np.ndarray | None:
-    """Return the logarithms of their sizes and of their ratios, if they make up most of `values`."""
+    """Return the logarithms of their sizes and of their ratios, if they are most of `values`."""
     (ratios,) = Subspace(values[None, None], detrend=False).ratios(2)
     if len(ratios) < 2 or abs(np.log(abs(ratios) + 1e-300)).max() * len(values) > 12:
         return None

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -71,6 +71,13 @@ class Separation:
         """``(*batch,)``: the standard deviation of ``x - reconstruct()``."""
         return self._by_signal(np.array([each.noise_level for each in self._signals]))
 
+    def take(self, signals: Sequence[int]) -> "Separation":
+        """Return some signals of the batch, by row-major number, as ``(signals, samples)``."""
+        chosen = [self._signals[number] for number in signals]
+        n_components = max(len(each.voices) for each in chosen)
+        shape = (len(chosen), self.n_samples)
+        return replace(self, _signals=chosen, shape=shape, axis=1, n_components=n_components)
+
     def components(self) -> np.ndarray:
         """Return each oscillation, on a new axis just before that of time."""
         return self._each(self._values, self._dtype)
@@ -101,7 +108,7 @@ class Separation:
         The trend has the frequency zero.
         """
         low, high = checked_band(low, high)
-        total = np.zeros((len(self._signals), self.n_samples), self._dtype)
+        total: np.ndarray = np.zeros((len(self._signals), self.n_samples), self._dtype)
         for row, signal in zip(total, self._signals, strict=True):
             if low <= 0 <= high:
                 row += self._trend(signal)
@@ -157,7 +164,7 @@ class Separation:
                 f"An array of shape {shape} is past the limit of {MAX_OUTPUT_VALUES:,} values. "
                 "Separate with a smaller `n_components`, or a shorter piece."
             )
-        values = np.zeros(shape, dtype)
+        values: np.ndarray = np.zeros(shape, dtype)
         for rows, signal in zip(values, self._signals, strict=True):
             for row, voice in zip(rows, signal.voices, strict=False):
                 row[:] = evaluate(voice, signal.scale)

@@ -64,11 +64,16 @@ class Ridge(NamedTuple):
         weights = np.exp(levels)
         weights /= np.linalg.norm(weights)
         powers = np.linspace(-1, 1, len(weights)) ** np.arange(3)[:, None] * weights
-        series = [
-            levels,
-            self.peaks.growths[self.rows],
-            self.peaks.frequencies[self.rows],
-        ] * weights
+        series = (
+            np.array(
+                [
+                    levels,
+                    self.peaks.growths[self.rows],
+                    self.peaks.frequencies[self.rows],
+                ]
+            )
+            * weights
+        )
         series -= (
             np.linalg.solve(powers @ powers.T + 1e-12 * np.eye(3), powers @ series.T).T @ powers
         )
