@@ -112,16 +112,7 @@ def resonances(
         draw_line(in_time, fit, time, color="C3", linewidth=0.7)
         in_time.set_title(channel_name(names, index), loc="left", fontsize="medium")
         signal = np.where(np.isnan(signal), fit, signal)
-        _draw_spectrum(
-            in_frequency, signal - trend, time, color="0.65", linewidth=1.8, label="signal"
-        )
-        _draw_spectrum(
-            in_frequency, signal - fit, time, color="C0", linewidth=0.5, label="left over"
-        )
-        if len(marks):
-            limits = in_frequency.get_ylim()
-            _draw_spectrum(in_frequency, fit - trend, time, color="C3", linewidth=0.8, label="fit")
-            in_frequency.set_ylim(limits)
+        _draw_spectra(in_frequency, signal - trend, fit - trend, time)
         top = in_frequency.get_xaxis_transform()
         in_frequency.plot(
             marks, np.ones_like(marks), "kv", transform=top, clip_on=False, markersize=5
@@ -137,13 +128,18 @@ def resonances(
     return figure
 
 
-def _draw_spectrum(ax: Axes, x: np.ndarray, time: TimeAxis, **style: Any) -> None:
-    size = 2 * len(x)
-    if np.iscomplexobj(x):
-        values, lowest = np.fft.fftshift(np.fft.fft(x, size)), -time.rate / 2
+def _draw_spectra(ax: Axes, signal: np.ndarray, fit: np.ndarray, time: TimeAxis) -> None:
+    """Draw the spectra of a signal, of its fit and of their difference, down to below the noise."""
+    size, series = 2 * len(signal), [signal, signal - fit, fit]
+    if np.iscomplexobj(signal):
+        spectra, lowest = np.fft.fftshift(np.fft.fft(series, size), axes=1), -time.rate / 2
     else:
-        values, lowest = 2 * np.fft.rfft(x, size), 0
-    sizes = abs(values) / len(x)
-    sizes = np.maximum(sizes, 1e-8 * (sizes.max() or 1))
-    draw_line(ax, sizes, TimeAxis(size / time.rate, start=lowest), **style)
-    ax.set_yscale("log")
+        spectra, lowest = 2 * np.fft.rfft(series, size), 0
+    sizes = abs(spectra) / len(signal)
+    top = 2 * sizes.max() or 1
+    bottom = max(np.median(sizes[1]) / 20, 1e-6 * top)
+    styles = [("signal", "0.65", 1.8), ("left over", "C0", 0.5), ("fit", "C3", 0.8)]
+    for values, (name, color, width) in zip(np.maximum(sizes, bottom / 2), styles, strict=True):
+        axis = TimeAxis(size / time.rate, start=lowest)
+        draw_line(ax, values, axis, label=name, color=color, linewidth=width)
+    ax.set(yscale="log", ylim=(bottom, top))

@@ -17,7 +17,7 @@ _TITLES = {
     "stop_reason": "stopped by",
     "centered_error": "error",
     "centered_fourier_error": "Fourier's",
-    "noise_level": "left as noise",
+    "noise_level": "deviation left",
 }
 
 

@@ -76,7 +76,7 @@ def test_the_summary_and_the_folder_agree_with_the_signal(run, tmp_path):
 @pytest.mark.parametrize(
     ("flags", "options"),
     [
-        ("", {"n_modes": 20}),
+        ("", {}),
         (
             "--modes 2 --method damped --periodic",
             {"n_modes": 2, "method": "damped", "periodic": True},

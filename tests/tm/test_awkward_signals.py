@@ -94,14 +94,15 @@ def test_the_nyquist_term_is_kept_once():
     assert_close(tm.decompose(x, 1, method="auto").reconstruct(), x)
     assert_close(tm.project(x, [0] * 5, refit=False).reconstruct(), x)
     board = np.outer(x, x)
-    assert_close(tm.decompose(board, 5, axis=(0, 1)).reconstruct(), board, 1e-6)
+    assert_close(tm.decompose(board, 2, axis=(0, 1), method="auto").reconstruct(), board, 1e-6)
 
 
 @pytest.mark.parametrize("n_samples", [997, 49_999])
 def test_prime_lengths_give_the_same_pole(xp, n_samples):
     result = tm.decompose(xp.asarray(kernels(n_samples, [0.9j], [2])), 1)
     assert_close(result.poles, [0.9j])
-    assert_close(result.coefficients, [2 / np.sqrt(1 - 0.81)], 1e-7)
+    assert_close(result.coefficients, [-1.8j / np.sqrt(1 - 0.81)], 1e-7)
+    assert_close(result.offset, 2)
 
 
 def _read_only(x):
@@ -133,7 +134,7 @@ def test_any_container_gives_the_result_of_float64_and_is_left_alone(convert):
 def test_a_constant_stops_early(method, value):
     for n_modes in 2, 20:
         result = tm.decompose(np.full(50, value), n_modes, method=method)
-        assert (result.n_modes, result.stop_reason) == (int(value != 0), "exact")
+        assert (result.n_modes, result.stop_reason) == (0, "exact")
         assert_close(result.relative_error, 0, 1e-12)
         assert_close(result.reconstruct(), value, 1e-11)
 
@@ -141,7 +142,7 @@ def test_a_constant_stops_early(method, value):
 def test_a_constant_stops_early_on_every_backend(xp):
     x = np.outer([0, 3.5], np.ones(50))
     result = tm.decompose(xp.asarray(x), 3)
-    assert list(result.mode_counts) == [0, 1]
+    assert list(result.mode_counts) == [0, 0]
     assert_close(result.reconstruct(), x)
 
 
@@ -157,9 +158,9 @@ def test_scale_changes_only_the_coefficients(xp, dtype, scale):
 def test_a_jump_between_the_ends_uses_no_modes():
     t = angles(512)
     x = np.cos(8 * t) + t
-    result, plain = (tm.decompose(x, 2, method="auto", periodic=flag) for flag in (False, True))
-    assert_close(result.trend(), t - t.mean())
-    assert_close(result.reconstruct(), x)  # one mode for the mean, and one for the tone
+    result, plain = (tm.decompose(x, 1, method="auto", periodic=flag) for flag in (False, True))
+    assert_close(result.trend(), t)
+    assert_close(result.reconstruct(), x)
     assert plain.jump == 0
     assert plain.stop_reason == "n_modes" != result.stop_reason
     smooth = kernels(512, [0.8j], [1])
@@ -175,7 +176,7 @@ def test_a_tolerance_ignores_the_offset_of_raw_counts():
 @every_method
 @pytest.mark.parametrize(
     "options",
-    [{"n_modes": 4}, {"tolerance": 0.3}, {"n_modes": 2, "axis": (0, 1)}],
+    [{"n_modes": 4}, {"tolerance": 0.3}, {"n_modes": 3, "axis": (0, 1)}],
     ids=["count", "target", "image"],
 )
 def test_progress_rises_to_its_total_and_can_interrupt(method, options):
@@ -191,6 +192,28 @@ def test_progress_rises_to_its_total_and_can_interrupt(method, options):
     assert all(type(number) is int for number in done + totals)
     with pytest.raises(KeyboardInterrupt):
         tm.decompose(x, method=method, progress=interrupt, **options)
+
+
+@pytest.mark.parametrize("zeros_per_mode", [4, 32])
+def test_a_batch_of_short_signals_needs_little_memory(zeros_per_mode):
+    x = noise(300 if zeros_per_mode == 4 else 12, 8)
+    tracemalloc.start()
+    tm.decompose(x, 1, method="unwinding", axis=-1, zeros_per_mode=zeros_per_mode)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 12e6
+
+
+def test_a_long_signal_needs_under_200_bytes_a_sample(monkeypatch):
+    monkeypatch.setattr("tm.methods.pole_search._KEPT_POINTS", 2**16)  # as for the longest
+    x = kernels(2**18, [0.999j], [1])
+    tm.decompose(x[:64], 1)  # loads SciPy
+    tracemalloc.start()
+    result = tm.decompose(x, 1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 200 * len(x)
+    assert_close(result.poles, [0.999j], 1e-7)
 
 
 def test_memory_is_a_small_multiple_of_the_signal():

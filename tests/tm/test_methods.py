@@ -100,7 +100,7 @@ def test_unwinding_divides_out_the_inner_factor(xp):
     inner = z**7 * np.prod([(z - zero) / (1 - zero.conj() * z) for zero in zeros], axis=0)
     result = tm.decompose(xp.asarray((inner / (1 - 0.3 * z)).real), 1, method="unwinding")
     delays, found = map(to_numpy, result.inner_factors)
-    assert delays == [7]
+    assert delays == [6]  # the pole at zero, which takes the mean, has given one z
     assert_close(np.sort(found[~np.isnan(found)]), zeros, 1e-7)
     assert_close(result.poles, [0.3], 1e-6)
     assert result.n_stored == 4 + 1 + 2 * 2  # pole and coefficient, power, zeros
@@ -238,7 +238,7 @@ def test_more_modes_read_no_more_values_from_the_device(monkeypatch, options):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({}, "when to stop"),
+        ({"allow_gaps": True, "method": "greedy"}, "allow_gaps"),
         ({"n_modes": 0}, "n_modes.*got 0"),
         ({"n_modes": 2.5}, "whole number"),
         ({"n_modes": 2049}, "1 to 2,048"),

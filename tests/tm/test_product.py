@@ -12,11 +12,11 @@ def blob(n_rows, n_columns):
     return np.outer(kernels(n_rows, [0.5j], [1]), kernels(n_columns, [-0.6], [2]))
 
 
-def test_a_product_of_kernels_is_one_term(xp):
-    result = tm.decompose(xp.asarray(blob(64, 80)), (2, 2), axis=(0, 1))
-    assert (result.n_modes, result.stop_reason) == ((1, 1), "exact")
-    assert_close(result.poles[0], [0.5j])
-    assert_close(result.poles[1], [-0.6])
+def test_a_product_of_kernels_is_one_mode_after_the_constant(xp):
+    result = tm.decompose(xp.asarray(blob(64, 80)), (3, 3), axis=(0, 1))
+    assert (result.n_modes, result.stop_reason) == ((2, 2), "exact")
+    assert_close(result.poles[0], [0, 0.5j])
+    assert_close(result.poles[1], [0, -0.6])
     assert_close(result.reconstruct((9, 100)), blob(9, 100))
 
 
@@ -44,7 +44,7 @@ def test_a_color_image_reports_its_true_error(method):
 
 def test_a_volume_in_single_precision(xp):
     x = (blob(24, 32)[..., None] * kernels(20, [0.3], [1])).astype(np.float32)
-    y = to_numpy(tm.decompose(xp.asarray(x), 1, axis=(0, 1, 2)).reconstruct())
+    y = to_numpy(tm.decompose(xp.asarray(x), 2, axis=(0, 1, 2)).reconstruct())
     assert y.dtype == np.float32
     assert_close(y, x, 1e-2)
 

@@ -176,7 +176,7 @@ def test_a_damaged_layout_is_refused_or_harmless(tmp_path):
         (np.ones(50), {"overlap": 2000}, "overlap.*got 2000"),
         (np.ones(50), {"workers": 0}, "workers.*got 0"),
         (np.ones(50), {"shared_poles": True}, "share"),
-        (np.ones(50), {"n_modes": None}, "when to stop"),
+        (np.ones(50), {"method": "fast"}, "choose one of"),
         (np.tile([1, np.nan], 2**20 + 1), {}, "max_gap"),
     ],
 )

@@ -20,7 +20,8 @@ def test_components_and_trend_add_up(xp, complex_values):
 
 def test_components_are_coefficients_times_the_basis():
     result = tm.decompose(heartbeats(128), 5)
-    terms = result.coefficients[:, None] * tm.basis(np.exp(1j * angles(128)), result.poles)
+    basis = tm.basis(np.exp(1j * angles(128)), [0, *result.poles])
+    terms = result.coefficients[:, None] * basis[1:]
     assert_close(result.components(), terms.real)
     assert_close(result.amplitude(), abs(terms))
 

@@ -52,7 +52,7 @@ def test_images_of_version_1_still_load():
         ({"weights": np.zeros((1, 1, 3))}, "`weights` has the wrong type or shape"),
         ({"errors": np.full((1, 1, 3), np.nan)}, "`errors` has invalid values"),
         ({"counts": np.array([{}])}, "allow_pickle"),
-        ({"header": json.dumps({"format": "safdno-decomposition", "version": 2})}, "Upgrade"),
+        ({"header": json.dumps({"format": "safdno-decomposition", "version": 3})}, "Upgrade"),
     ],
 )
 def test_a_changed_file_is_refused(tmp_path, change, message):
@@ -70,3 +70,12 @@ def test_a_truncated_file_is_refused(tmp_path):
     path.write_bytes((HERE / "signals-v1.npz").read_bytes()[:1000])
     with pytest.raises(ValueError, match="damaged"):
         tm.load(path)
+
+
+def test_a_result_of_version_1_keeps_its_values_when_saved_again(tmp_path):
+    old = tm.load(HERE / "signals-v1.npz")
+    assert not old.offset.any() and np.isnan(old.centered_error).all()
+    assert "relative_error" in repr(old)
+    old.save(tmp_path / "again.npz")
+    np.testing.assert_array_equal(tm.load(tmp_path / "again.npz").components(), old.components())
+    assert_close(tm.project(old.reconstruct(), old).reconstruct(), old.reconstruct(), 1e-6)

@@ -75,6 +75,8 @@ class Run:
         n_all = n_values * self.problem.n_channels
         n_numbers = numbers_by_count(self.problem, self.fits[-1].modes)
         room = np.maximum(1 - (n_numbers + 2 * self.problem.n_channels) / n_all, 1e-9)
+        if self.options.is_image:  # Akaike's price, as the other axes compress these weights
+            return in_residual + 2 * n_numbers / room
         return in_residual + n_numbers * np.log(np.maximum(n_values, 100)) / room
 
     def result(self) -> Expansion:

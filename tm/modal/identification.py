@@ -14,9 +14,7 @@ from tm.modal.selection import select
 from tm.modal.table import Resonances, Trend
 from tm.modal.uncertainty import Estimates, estimates
 
-_REACH = (
-    10.0  # close modes of opposite phase are real, and their errors tell how well they are known
-)
+_REACH = 4.0  # close modes of opposite phase are real, and their errors tell how well known
 _UNDETERMINED = 0.2  # a relative error of an amplitude
 _MIN_SAMPLES = 8
 

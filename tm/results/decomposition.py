@@ -332,12 +332,14 @@ class Decomposition:
             to_numpy(expansion.offsets),
             np.nan_to_num(to_numpy(expansion.noise_levels)),
         )
+        scales = np.maximum(abs(weights).max(axis=-1), noise) + 1e-300
         return [
             DampedFit(
                 modes=Modes(poles[group : group + 1, :count], damped=np.array([True])),
-                weights=weights[group, channel, : 1 + 2 * count],
+                weights=weights[group, channel, : 1 + 2 * count] / scales[group, channel],
                 offset=offsets[group, channel],
-                noise_level=noise[group, channel],
+                noise_level=noise[group, channel] / scales[group, channel],
+                scale=scales[group, channel],
                 n_samples=self.n_samples,
             )
             for group, count in enumerate(expansion.counts)

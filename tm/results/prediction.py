@@ -28,34 +28,39 @@ _RIDGE = 1e-14
 
 @dataclass(frozen=True)
 class DampedFit:
-    """The damped modes of one channel."""
+    """The damped modes of one channel. Its weights and noise are in units of `scale`."""
 
     modes: Modes  # of one group
     weights: np.ndarray  # (1 + 2 * n_modes,)
     offset: complex
     noise_level: float
+    scale: float
     n_samples: int
 
     def extension(self, n_later: int) -> np.ndarray:
         """Return the samples that follow the signal."""
         later = range(self.n_samples, self.n_samples + n_later)
         if self._is_line.all():
-            return self._sum(self.weights, later) + self.offset
+            return self.offset + self.scale * self._sum(self.weights, later)
         past = range(max(self.n_samples - _MAX_SAMPLES, 0), self.n_samples)
         rest = self._sum(self.weights - self._line_weights, past)
         futures = [
             _Predictor.learn(rest, order, self.noise_level).extend(rest, n_later)
             for order in self._orders(len(rest))
         ]
-        return self._sum(self._line_weights, later) + self.offset + np.mean(futures, axis=0)
+        return self.offset + self.scale * (
+            self._sum(self._line_weights, later) + np.mean(futures, axis=0)
+        )
 
     def filled(self, x: np.ndarray) -> np.ndarray:
         """Return `x` with a value for each NaN."""
         is_missing, whole = np.isnan(x), range(self.n_samples)
         if self._is_line.all() or not is_missing.any():
-            return np.where(is_missing, self._sum(self.weights, whole) + self.offset, x)
-        lines = self._sum(self._line_weights, whole) + self.offset
-        rest, known = x - lines, np.flatnonzero(~is_missing)
+            return np.where(
+                is_missing, self.offset + self.scale * self._sum(self.weights, whole), x
+            )
+        lines = self._sum(self._line_weights, whole)
+        rest, known = (x - self.offset) / self.scale - lines, np.flatnonzero(~is_missing)
         rest[is_missing] = np.interp(np.flatnonzero(is_missing), known, rest[known])
         for _ in range(2):  # the predictors learn from the last guesses too
             guesses = [
@@ -63,7 +68,7 @@ class DampedFit:
                 for order in self._orders(self.n_samples)
             ]
             rest[is_missing] = np.mean(guesses, axis=0)
-        return np.where(is_missing, lines + rest, x)
+        return np.where(is_missing, self.offset + self.scale * (lines + rest), x)
 
     @cached_property
     def _is_line(self) -> np.ndarray:
