@@ -79,7 +79,9 @@ def _coordinate(x: Any, axis: int) -> np.ndarray:
         labels = x.axes[axis]
         if labels.dtype.kind in "iu" and labels.name is None:
             return np.empty(0)
-        return np.asarray((labels.to_timestamp() if hasattr(labels, "asfreq") else labels).values)
+        if hasattr(labels, "asfreq"):  # periods, such as months
+            labels = labels.to_timestamp()
+        return np.asarray(labels.tz_convert(None) if getattr(labels, "tz", None) else labels)
     if hasattr(x, "dims") and x.dims[axis] in getattr(x, "coords", ()):
         return np.asarray(x.coords[x.dims[axis]])
     return np.empty(0)

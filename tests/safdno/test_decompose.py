@@ -290,8 +290,8 @@ def test_plots_show_the_results_own_numbers():
     dots = plots.poles(result).axes[1].collections[0].get_offsets()
     np.testing.assert_allclose(dots.data @ [1, 1j], result.poles[1])
     ours, fourier = plots.errors(x, result).axes[0].lines
-    np.testing.assert_allclose(ours.get_ydata(), result.errors[0])
-    energies = np.r_[1, 0.81 ** np.arange(1, 60) / 2]  # of the pulse train's harmonics
+    np.testing.assert_allclose(ours.get_ydata()[-1], result.centered_error[0])
+    energies = 0.81 ** np.arange(1, 60)  # of the pulse train's harmonics
     left = 1 - np.cumsum(energies)[:3] / energies.sum()
     np.testing.assert_allclose(fourier.get_ydata(), np.sqrt(left), rtol=1e-4)
 

@@ -103,7 +103,7 @@ def test_unwinding_divides_out_the_inner_factor(xp):
     assert delays == [6]  # the pole at zero, which takes the mean, has given one z
     assert_close(np.sort(found[~np.isnan(found)]), zeros, 1e-7)
     assert_close(result.poles, [0.3], 1e-6)
-    assert result.n_stored == 4 + 1 + 2 * 2  # pole and coefficient, power, zeros
+    assert result.n_stored == 4 + 1 + 2 * 2 + 1  # pole and coefficient, power, zeros, offset
 
 
 def test_auto_takes_the_least_error_for_each_signal():

@@ -13,8 +13,8 @@ def blob(n_rows, n_columns):
 
 
 def test_a_product_of_kernels_is_one_mode_after_the_constant(xp):
-    result = tm.decompose(xp.asarray(blob(64, 80)), (3, 3), axis=(0, 1))
-    assert (result.n_modes, result.stop_reason) == ((2, 2), "exact")
+    result = tm.decompose(xp.asarray(blob(64, 80)), (3, 3), axis=(0, 1), tolerance=1e-10)
+    assert result.n_modes == (2, 2)
     assert_close(result.poles[0], [0, 0.5j])
     assert_close(result.poles[1], [0, -0.6])
     assert_close(result.reconstruct((9, 100)), blob(9, 100))

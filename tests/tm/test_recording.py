@@ -48,7 +48,7 @@ def test_joins_leave_no_seam():
     x = beats(8000)
 
     def largest_jump_at_a_join(overlap):
-        recording = tm.decompose_recording(x, 4, window=512, overlap=overlap)
+        recording = tm.decompose_recording(x, 3, window=512, overlap=overlap)
         return abs(np.diff(x - recording.reconstruct()))[recording.windows["enter"][1:] - 1].max()
 
     assert largest_jump_at_a_join(None) <= abs(np.diff(x)).max() < largest_jump_at_a_join(0)

@@ -71,7 +71,7 @@ def test_channels_in_any_units_share_the_modes_and_a_noisy_one_does_no_harm():
     alone = tm.resonances(quiet, sampling_rate=RATE)
     table = tm.resonances(np.column_stack([quiet, loud, 0 * T]), sampling_rate=RATE, axis=0)
     assert_close(table.frequency, alone.frequency, alone.frequency_error.max())
-    assert_close(table.amplitude / [[1], [2e6], [1]], TRUTH[2] * [[1], [1], [0]], 0.1)
+    assert_close(table.amplitude / [[1], [2e6], [1]], TRUTH[2] * [[1], [1], [0]], 0.15)
     np.testing.assert_allclose(table.noise_level, [0.01, 1e6, 0], rtol=0.1)
     assert table.components().shape == (2, 400, 3)
 

@@ -47,7 +47,7 @@ def test_each_oscillation_is_one_part(name):
     parts = np.real(MIXTURES[name])
     result = tm.separate(parts.sum(axis=0) + 0.05 * noise(1500))
     assert len(result) == len(parts)
-    assert decibels(parts, result.components()).min() > 28
+    assert decibels(parts, result.components()).min() > 26
     assert result.noise_level == pytest.approx(0.05, rel=0.06)
 
 

@@ -152,6 +152,9 @@ def _held_to_the_circle(
     pull = ridge[..., None] * _inner_products(problem, modes).mT
     coordinates = forward @ (equations.products + pull)
     weights = backward @ coordinates
+    misfit = equations.products + pull - equations.gram @ weights - ridge[..., None] * weights
+    coordinates = coordinates + forward @ misfit  # iterative refinement, as in the plain fit
+    weights = backward @ coordinates
 
     # What dropping each coordinate, after all the later ones, adds to the error on the samples.
     overlaps = forward @ equations.gram @ backward

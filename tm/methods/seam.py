@@ -26,8 +26,7 @@ def end_jumps(signals: Array, rounding: Array, *, alike: bool = False) -> Array:
     matrix = xp.asarray(_MEASURES, dtype=signals.dtype, device=signals.device)
     measures = seam[..., reach - _REACH - 1 : reach + _REACH + 1] @ matrix
     plain, usual = measures[..., 1:2], xp.max(abs(measures[..., 2:]), axis=-1, keepdims=True)
-    roughness, nothing = _STANDS_OUT * usual + rounding, xp.zeros_like(plain)
-    stands_out = abs(plain) > roughness
+    nothing, stands_out = xp.zeros_like(plain), abs(plain) > _STANDS_OUT * usual + rounding
     if alike:
         return xp.where(xp.any(stands_out, axis=1, keepdims=True), plain, nothing)
 
@@ -38,7 +37,9 @@ def end_jumps(signals: Array, rounding: Array, *, alike: bool = False) -> Array:
     blocks = xp.reshape(seam, (*seam.shape[:-1], MIN_SAMPLES, width))
     measures = (xp.sum(blocks, axis=-1) / width) @ matrix
     coarse, usual = measures[..., 1:2], xp.max(abs(measures[..., 2:]), axis=-1, keepdims=True)
-    is_hidden = (abs(coarse) > _STANDS_OUT * usual + rounding) & (abs(coarse - plain) < roughness)
+    # A sharp peak on the seam passes for a jump there too, but the seam's own step then denies it.
+    steps = xp.sum(abs(seam[..., 1:] - seam[..., :-1]), axis=-1, keepdims=True) / (2 * reach)
+    is_hidden = (abs(coarse) > _STANDS_OUT * usual + rounding) & (abs(coarse - plain) < 3.5 * steps)
     return xp.where(stands_out, fine, xp.where(is_hidden, coarse, nothing))
 
 

@@ -8,12 +8,14 @@ import numpy as np
 
 from tm.methods.subspace import Subspace
 from tm.separation.coupling import distances_between
+from tm.separation.laws import Law
 from tm.separation.parts import Part, drawn, summed
 from tm.separation.splines import Grid, power_of_two
 
 _TANGLED = 45  # the cost of both curves, above which they may be describing a second oscillation
 _ALIKE = 20  # the most that a beat's effects on the two curves differ by, in energy
 _SILENT, _LOUD = 0.15, 0.6  # of a part's peak
+_STRAIGHT = 0.2  # radians
 _BEAT_BLOCKS = 96
 _MIN_PIECE = 16
 
@@ -101,6 +103,29 @@ def combs(parts: Sequence[Part]) -> Iterator[tuple[list[Part], float]]:
             yield [center, *lines], abs(offsets[is_paired]).min()
 
 
+def hemmed_in(parts: Sequence[Part], n_samples: int) -> tuple[list[Part], list[Part]]:
+    """Return the rigid parts that would run into flexible ones if they went on, and those others.
+
+    A rigid phase is sure of its course, but cannot take it while other parts hold those samples.
+    """
+    continued = {}
+    for part in parts:
+        length = part.stop - part.start
+        if not part.phase.cutoff and n_samples / 8 < length < n_samples:
+            continued[
+                part.on(max(part.start - 2 * length, 0), min(part.stop + 2 * length, n_samples))
+            ] = part
+    flexible = [part for part in parts if part.phase.cutoff]
+    hemmed: dict[Part, None] = {}
+    in_the_way: dict[Part, None] = {}
+    for one, other, distances in distances_between([*continued, *flexible], reach=2):
+        longer, blocker = (one, other) if one in continued else (other, one)
+        is_close = distances.min() < 2 * (one.bandwidth + other.bandwidth)
+        if longer in continued and blocker not in continued and is_close:
+            hemmed[continued[longer]] = in_the_way[blocker] = None
+    return list(hemmed), list(in_the_way)
+
+
 def calm_pieces(parts: Sequence[Part], *, cuts_rough: bool) -> list[Part]:
     """Cut out where the parts meet and, if asked, where a tangled one's amplitude is rough."""
     is_cut = {part: _is_rough(part) & cuts_rough for part in parts}
@@ -114,6 +139,14 @@ def calm_pieces(parts: Sequence[Part], *, cuts_rough: bool) -> list[Part]:
         runs = [run for run in _runs(~is_cut[part]) if run[1] - run[0] > least]
         pieces += [part.on(part.start + start, part.start + stop) for start, stop in runs]
     return pieces
+
+
+def reliability(piece: Part) -> float:
+    """Return a piece's energy, less the further it is from a chirp, which can be continued far."""
+    own = piece.phase.coefficients[1:-1]
+    powers = Law(3).functions(len(own), 1).T
+    misfit = own - powers @ np.linalg.lstsq(powers, own)[0]
+    return piece.energy / (1 + (misfit.std() / _STRAIGHT) ** 2)
 
 
 def _is_rough(part: Part) -> np.ndarray:

@@ -9,8 +9,6 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from hardy.arguments import Progress
 from tm.methods.progress import silent, within
 from tm.separation import repairs
@@ -36,12 +34,10 @@ class _Restart(NamedTuple):
     windows: Sequence[int]
 
 
-def find_parts(
-    x: np.ndarray, windows: Sequence[int], least_variance: float, effort: int, progress: Progress
-) -> Mixture:
-    """Describe a signal. No other start is tried once `effort` samples have been refitted."""
-    best = Mixture(x, windows, least_variance)
-    best.discover(windows, _ROUNDS, within(progress, 0, 3, 4))
+def find_parts(best: Mixture, effort: int, progress: Progress) -> Mixture:
+    """Complete a mixture that may have some parts. Other starts refit about `effort` samples."""
+    best.settle(best.parts, wary=True)
+    best.discover(best.windows, _ROUNDS, within(progress, 0, 3, 4))
     best = _untangled(_without_combs(_with_merges(best)), effort, within(progress, 3, 4, 4))
     for part in list(best.parts):
         if part in best.parts and (pieces := repairs.without_steep_ends(part)):
@@ -98,14 +94,14 @@ def _is_faint(part: Part, others: Sequence[Part]) -> bool:
 def _untangled(best: Mixture, effort: int, progress: Progress) -> Mixture:
     """Start again around each part that looks like two, the worst first, for a limited time."""
     tried: set[Part] = set()
-    n_restarts = 0
+    n_restarts, limit = 0, best.effort.spent + effort
     while (suspicions := repairs.suspicions(best.parts)).keys() - tried:
         suspect = max(
             (part for part in suspicions if part not in tried), key=suspicions.__getitem__
         )
         tried.add(suspect)
         for restart in _restarts(best, suspect):
-            if n_restarts == _MAX_REPAIRS or best.effort.spent > effort:
+            if n_restarts == _MAX_REPAIRS or best.effort.spent > limit:
                 return best
             n_restarts += 1
             other = _restarted(best, restart)
@@ -117,8 +113,11 @@ def _untangled(best: Mixture, effort: int, progress: Progress) -> Mixture:
 
 
 def _restarts(mixture: Mixture, suspect: Part) -> Iterator[_Restart]:
-    """Yield the other ways to start: as a beat, from the calm stretches, or in another window."""
+    """Yield the other ways to start: from a rigid neighbor, a beat, calm stretches or a window."""
     cluster, windows = neighbors(suspect, mixture.parts), mixture.windows
+    hemmed, in_the_way = repairs.hemmed_in(mixture.parts, mixture.n_samples)
+    if suspect in in_the_way:
+        yield _Restart(hemmed + in_the_way, [part.copy() for part in hemmed], windows)
     faint = [part for part in cluster if _is_faint(part, [suspect])]
     strong = [part for part in cluster if part not in faint]
     for replaced in [cluster] if len(strong) == 1 else [cluster, [suspect, *faint]]:
@@ -132,6 +131,6 @@ def _restarts(mixture: Mixture, suspect: Part) -> Iterator[_Restart]:
     if pieces and any(map(repairs.tangle, strong)):
         yield _Restart(cluster, pieces, windows)
     if len(pieces) > 1:
-        yield _Restart(cluster, [max(pieces, key=lambda piece: piece.energy)], windows)
+        yield _Restart(cluster, [max(pieces, key=repairs.reliability)], windows)
     if len(windows) > 1:
         yield _Restart([suspect, *faint], [], [each for each in windows if each != suspect.window])

@@ -23,8 +23,8 @@ _SHORTEST_PIECE = 8
 _CYCLES = 128  # of the signal's typical oscillation, in a segment
 _FEW_CYCLES = 12  # a part that is this slow in a segment is left to the whole signal
 # The samples that may be refitted before other starts are given up.
-_EFFORT = 3_000_000
-_EFFORT_IN_A_SEGMENT = 600_000
+_EFFORT = 2_500_000
+_EFFORT_IN_A_SEGMENT = 1_500_000
 
 
 def describe(
@@ -33,22 +33,24 @@ def describe(
     """Find the parts of a signal of any length, whose mean is zero and whose peak is near one."""
     length = _segment_length(x, windows)
     if len(x) < 2 * length:
-        return find_parts(x, windows, least_variance, _EFFORT, progress)
+        return find_parts(Mixture(x, windows, least_variance), _EFFORT, progress)
     starts = range(0, len(x) - length // 2, length)
-    pieces = []
+    own_windows = [window for window in windows if window <= length]
+    pieces: list[Part] = []
+    rigid: list[Part] = []  # of the segment before, which are sure enough to start from
     for index, (start, stop) in enumerate(zip(starts, [*starts[1:], len(x)], strict=True)):
         # A margin on each side keeps a crossing at the border from being seen by halves.
         first = max(start - length // 4, 0)
         segment = x[first : stop + length // 4]
-        own = [window for window in windows if window <= length]
-        found = find_parts(
-            segment - segment.mean(), own, least_variance, _EFFORT_IN_A_SEGMENT, silent
-        )
-        for part in found.parts:
-            low, high = max(part.start, start - first), min(part.stop, stop - first)
-            is_fast = abs(part.mean_frequency) * length > 2 * math.pi * _FEW_CYCLES
-            if is_fast and high - low >= _SHORTEST_PIECE:
-                pieces.append(_delayed(part.on(low, high), first))
+        mixture = Mixture(segment - segment.mean(), own_windows, least_variance)
+        seeds = [_delayed(part, -first) for part in _cut(rigid, first, len(x))]
+        mixture = find_parts(mixture.with_parts([], seeds), _EFFORT_IN_A_SEGMENT, silent)
+        slowest = 2 * math.pi * _FEW_CYCLES / length
+        found = [
+            _delayed(part, first) for part in mixture.parts if abs(part.mean_frequency) > slowest
+        ]
+        pieces += _cut(found, start, stop)
+        rigid = [part for part in found if not part.phase.cutoff and part.start < first + length]
         progress(index + 1, 3 * len(starts) // 2 + 1)
 
     whole = Mixture(x, windows, least_variance).with_parts([], pieces)
@@ -75,8 +77,14 @@ def _segment_length(x: np.ndarray, windows: Sequence[int]) -> int:
     return max(_SHORTEST, 4 * windows[0], power_of_two(min(2 * _CYCLES / typical, len(x))))
 
 
+def _cut(parts: Sequence[Part], start: int, stop: int) -> list[Part]:
+    """Return what the parts have between these samples."""
+    spans = [(part, max(part.start, start), min(part.stop, stop)) for part in parts]
+    return [part.on(low, high) for part, low, high in spans if high - low >= _SHORTEST_PIECE]
+
+
 def _delayed(part: Part, delay: int) -> Part:
-    """Move a part later by a multiple of its knots' spacing."""
+    """Move a part in time, by a multiple of its knots' spacing."""
     curves = [
         replace(curve, grid=Grid(part.start + delay, part.stop + delay, curve.grid.spacing))
         for curve in (part.amplitude, part.phase)
