@@ -55,7 +55,7 @@ def run_case(peer, x, n_modes):
     """Return every figure of one signal at one count of modes."""
     ours, theirs = [], []
     for _ in range(N_ROUNDS):  # in turns, so that a change of load falls on both
-        y, seconds = peer.decompose(x, n_modes)
+        y, seconds = peer.decompose(x, n_modes + 1)  # its first term is the mean
         theirs.append(seconds)
         greedy, seconds = measure(partial(tm.decompose, x, n_modes), repeats=3)
         ours.append(seconds)
@@ -68,7 +68,7 @@ def run_case(peer, x, n_modes):
         "peer": error(x, y),
         "greedy": error(x, greedy.reconstruct()),
         "auto": error(x, auto.reconstruct()),
-        "Fourier": fourier_error(x, n_modes),
+        "Fourier": fourier_error(x, n_modes + 1),
         "auto chose": auto.method,
         "numbers": auto.n_stored,
         "Fourier, same numbers": fourier_error(x, auto.n_stored // 3),
@@ -130,7 +130,7 @@ def compare_hard_inputs(peer, folder):
             tm.decompose(x, n_modes, method=method, shared_poles=shared).reconstruct()
             for method in ("greedy", "auto")
         ]
-        theirs = peer.decompose(x, n_modes, shared_poles=shared)[0]
+        theirs = peer.decompose(x, n_modes + 1, shared_poles=shared)[0]
         rows.append((name, n_modes, *(error(x, y) for y in (theirs, *results))))
     show("Errors on channels and hard inputs", ["input", "modes", "peer", "greedy", "auto"], rows)
 

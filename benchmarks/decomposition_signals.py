@@ -17,6 +17,10 @@ def twelve_leads(folder):
     return np.load(folder / "ecg_ptb_12lead.npy").T.astype(float)
 
 
+def co2_with_gaps(folder):
+    return _table(folder / "co2.csv")[1]
+
+
 def standard_signals(folder):
     """Return the ten signals on which the library was tuned."""
     holter, monitor = _table(folder / "ecg_mitbih100.csv"), monitor_channels(folder)
@@ -30,7 +34,7 @@ def standard_signals(folder):
         "a103l, pulse": monitor[2, :4096],
         "speech": scipy.io.wavfile.read(folder / "speech_seven.wav")[1][:4096].astype(float),
         "sunspots": _table(folder / "sunspots.csv")[1],
-        "CO₂": tm.fill_gaps(_table(folder / "co2.csv")[1]),
+        "CO₂": tm.fill_gaps(co2_with_gaps(folder)),
     }
 
 

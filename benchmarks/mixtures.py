@@ -1,8 +1,10 @@
 """Mixtures of oscillations whose parts are known."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+
+from benchmarks.decomposition_signals import standard_signals
 
 
 @dataclass
@@ -13,10 +15,11 @@ class Mixture:
     frequencies: np.ndarray  # of the parts, in cycles per sample
     noise: float
     trend: np.ndarray | float = 0.0
+    background: np.ndarray | float = 0.0  # a real signal, in place of noise
 
     def signal(self, seed=0):
         noise = np.random.default_rng(seed).standard_normal(self.parts.shape[1])
-        return self.parts.sum(axis=0) + self.trend + self.noise * noise
+        return self.parts.sum(axis=0) + self.trend + self.background + self.noise * noise
 
 
 class Clock:
@@ -153,6 +156,16 @@ def reported_mixtures(seed=0):
         c.wave(170 + 25 * c.swing(2.3)),
         c.wave(420 - 150 * c.u),
     )
+    return named
+
+
+def real_mixtures(folder, seed=0):
+    """Add a chirp and a vibrato that cross to each real signal, at half its deviation each."""
+    named = {}
+    for name, x in standard_signals(folder).items():
+        c = Clock(len(x), 1, seed)
+        mixture = c.mix(0, c.wave(0.1 + 0.25 * c.u), c.wave(0.2 + 0.02 * c.swing(3 / len(x))))
+        named[name] = replace(mixture, background=np.sqrt(2) * (x - x.mean()) / x.std())
     return named
 
 

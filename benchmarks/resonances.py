@@ -104,9 +104,9 @@ def reported_systems():
     }
 
 
-def esprit(system, x, share):
+def esprit(system, x, share, n_modes=None):
     """Return the frequencies and ratios, given the true count and each channel's noise level."""
-    n_modes, length = len(system.modes), round(share * system.n_samples)
+    n_modes, length = n_modes or len(system.modes), round(share * system.n_samples)
     rank = n_modes if system.is_complex else 2 * n_modes
     hankel = sliding_window_view(x / system.levels, length, axis=1).reshape(-1, length)
     span = np.linalg.eigh(hankel.T @ hankel.conj()).eigenvectors[:, -rank:]

@@ -4,6 +4,7 @@ import argparse
 import os
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"  # before NumPy loads
@@ -65,7 +66,7 @@ def _trial(parts, run):
 
 def compare(mixture, seed):
     x, parts = mixture.signal(seed), mixture.parts
-    level = x - mixture.trend  # the peers are spared the trend
+    level = x - mixture.trend  # the peers are spared a generated trend
     ours = tm.separate(x)
     trials = {
         peer: [_trial(parts, run) for run in peer(level, len(parts))]
@@ -94,10 +95,14 @@ def compare(mixture, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--set", choices=["reported", "random", "development"], default="reported")
+    parser.add_argument(
+        "--set", choices=["reported", "random", "real", "development"], default="reported"
+    )
     parser.add_argument("--seed", type=int, default=0, help="of the phases and the noise")
+    parser.add_argument("--signals", type=Path, help="the folder of real signals, for that set")
     arguments = parser.parse_args()
-    named = getattr(mixtures, f"{arguments.set}_mixtures")(arguments.seed)
+    folder = [arguments.signals] if arguments.set == "real" else []
+    named = getattr(mixtures, f"{arguments.set}_mixtures")(*folder, arguments.seed)
     results = {name: compare(mixture, arguments.seed) for name, mixture in named.items()}
     header = [
         "mixture",

@@ -54,8 +54,15 @@ def ssa_basis(x, length, rank):
 
 def ssa_pieces(x, length, rank):
     """Return the elementary series of singular spectrum analysis, by diagonal averaging."""
-    hankel, vectors = ssa_basis(x, length, rank)
-    counts = np.convolve(np.ones(len(hankel)), np.ones(length))
+    return _diagonal_averages(*ssa_basis(x, length, rank))
+
+
+def ssa_sum(hankel, vectors):
+    return _diagonal_averages(hankel, vectors).sum(axis=0)
+
+
+def _diagonal_averages(hankel, vectors):
+    counts = np.convolve(np.ones(len(hankel)), np.ones(len(vectors)))
     return fftconvolve((hankel @ vectors).T, vectors.T, axes=1) / counts
 
 

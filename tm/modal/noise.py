@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-_MAX_ORDER = 12
+_MAX_ORDER = 16
 _SAMPLES_PER_TAP = 20
 _BROAD = 0.4  # about the least damping ratio of a hump in the noise
 
@@ -17,7 +17,7 @@ class Color(NamedTuple):
     gain: float  # twice the nats that it saves, after paying for its taps
 
 
-def color_of(residual: np.ndarray) -> Color:
+def color_of(residual: np.ndarray, *, may_resonate: bool = False) -> Color:
     """Fit autoregressions of rising order by Burg's method, and return the briefest."""
     n_values = len(residual) * (2 if residual.dtype.kind == "c" else 1)
     price = (n_values / len(residual)) * math.log(n_values)
@@ -31,7 +31,7 @@ def color_of(residual: np.ndarray) -> Color:
         forward, backward = forward + reflection * backward, backward + reflection.conj() * forward
         taps = np.append(0, taps) + reflection * np.append(taps[::-1].conj(), 0)
         gain -= n_values * math.log(max(1 - abs(reflection) ** 2, 1e-16)) + price
-        if gain > best.gain and not _resonates(taps):
+        if gain > best.gain and (may_resonate or not _resonates(taps)):
             best = Color(taps, gain)
     return best
 
@@ -43,10 +43,11 @@ def _resonates(taps: np.ndarray) -> bool:
     return bool(np.any(1 - abs(roots) < _BROAD * np.minimum(angles, 0.6)))
 
 
-def stacked_taps(colors: list[Color]) -> np.ndarray:
-    """Return the filters as rows of one length."""
+def followed_by(taps: np.ndarray, colors: list[Color]) -> np.ndarray:
+    """Chain each channel's row of `taps` with another filter, as rows of one length."""
     length = max(len(color.taps) for color in colors)
-    return np.stack([np.pad(color.taps, (length - len(color.taps), 0)) for color in colors])
+    padded = [np.pad(color.taps, (length - len(color.taps), 0)) for color in colors]
+    return np.stack([np.convolve(*pair) for pair in zip(taps, padded, strict=True)])
 
 
 def filtered(channels: np.ndarray, taps: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ from tm.methods.options import Options
 from tm.methods.problem import Problem
 from tm.methods.progress import within
 from tm.methods.refinement import refine
-from tm.modal.noise import color_of, filtered, stacked_taps
+from tm.modal.noise import color_of, filtered, followed_by
 
 _FALSE_ALARMS = 1e-3  # over the samples; with about five looks for each, noise passes in 0.5%
 _PATIENCE = 2  # modes that are tried past the best count
@@ -56,11 +56,17 @@ def select(channels: np.ndarray, options: Options, progress: Progress) -> Whiten
         fit = candidates[best].fit
         if fit.energy_left() <= family.problem.floor or not gains[best] or index == _MAX_PASSES - 1:
             break
-        added = stacked_taps(colors[best])
-        taps = np.stack([np.convolve(*pair) for pair in zip(taps, added, strict=True)])
+        taps = followed_by(taps, colors[best])
         if not options.chooses_count:  # the filter must not change which modes are the strongest
-            fit = _family(channels, taps, options).fit(fit.modes.poles)
+            family = _family(channels, taps, options)
+            fit = family.fit(
+                family.refined(fit.modes.poles) if fit.modes.n_modes else fit.modes.poles
+            )
             break
+    if fit.energy_left() > family.problem.floor:
+        # Now that the modes are chosen, all that is left is noise, however sharp its peaks.
+        left = family.residual(fit)[0]
+        taps = followed_by(taps, [color_of(row, may_resonate=True) for row in left])
     return _polished(channels, taps, options, fit.modes.poles)
 
 

@@ -32,6 +32,7 @@ _FASTEST_CHIRP = 2.5
 _MARGIN = 1.7  # from a frame's center to the edge of the signal
 
 _FRAMES_FOR_A_MEDIAN = 24
+_HUMP = 4  # bands
 
 
 class Peaks(NamedTuple):
@@ -99,6 +100,7 @@ def _maxima(x: np.ndarray, windows: Sequence[int], least_variance: float) -> _Ma
     A median over nearby frequencies is blind to tones, and a median over time is blind to chirps.
     """
     bands, floor = _median_spectrum(x)
+    floor = _without_humps(floor)
     found, n_frames = [], 0
     for window in windows:
         times, angles, spectra = _spectrogram(x, window)
@@ -149,6 +151,13 @@ def _median_spectrum(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return angles, np.array(medians)
     negative = [_median(power[::-1][low:high]) for low, high in reversed(bands)]
     return np.append(-angles[::-1], angles), np.array(negative + medians)
+
+
+def _without_humps(levels: np.ndarray) -> np.ndarray:
+    """Cut off what stands above the bands on both sides: a modulated part can fill its own."""
+    padded = np.concatenate([levels[:1].repeat(_HUMP), levels, levels[-1:].repeat(_HUMP)])
+    lows = padded[np.arange(len(levels) + _HUMP)[:, None] + np.arange(_HUMP + 1)].min(axis=1)
+    return np.minimum(levels, 3 * np.maximum(lows[:-_HUMP], lows[_HUMP:]))
 
 
 def _median(values: np.ndarray) -> np.ndarray:
