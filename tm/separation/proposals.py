@@ -17,6 +17,7 @@ from tm.separation.splines import Grid
 # Of the loudest amplitude nearby. Weaker ridges may be its leakage, and wait for the next round.
 _RANGE = 0.05
 _RANGE_OF_FEW_FRAMES = 0.3
+_SCORE_RANGE = 0.02  # of the best; most ridges below it are scraps, which take time to refuse
 _RESOLUTION = 2.5  # radians per deviation of the window, within which two ridges are one
 _TRUE_TO_LIFE = 0.8  # the least share of a new part that the residual must hold
 _SHADOW = 0.1  # of a part's amplitude
@@ -70,7 +71,8 @@ def new_parts(
     """Make parts of the ridges that do not meet a better one, and take them from the `residual`."""
     added, claims = [], _Claims()
     starts, stops = np.reshape([(part.start, part.stop) for part in parts], (-1, 2)).T
-    for ridge in _best_first(ridges, claims.allow):
+    top_score = 0.0
+    for ridge in _best_first(ridges, claims.allow, lambda: _SCORE_RANGE * top_score):
         overlapping = np.flatnonzero((starts < ridge.stop) & (stops > ridge.start))
         if any(_is_shadow(ridge, parts[index]) for index in overlapping.tolist()):
             continue
@@ -81,10 +83,13 @@ def new_parts(
         sideband = listen(part, residual, least_variance, wary=True)
         claims.add(_Claim(ridge, width=3.3 * sideband))  # its own sidebands, to the third order
         added.append(part)
+        top_score = max(top_score, ridge.score)
     return added
 
 
-def _best_first(ridges: Iterator[Ridge], is_allowed: Callable[[Ridge], bool]) -> Iterator[Ridge]:
+def _best_first(
+    ridges: Iterator[Ridge], is_allowed: Callable[[Ridge], bool], least_score: Callable[[], float]
+) -> Iterator[Ridge]:
     """Yield the allowed ridges by falling score after their discount, which is found as needed."""
     waiting: list[tuple[float, int, Ridge]] = []
 
@@ -96,6 +101,8 @@ def _best_first(ridges: Iterator[Ridge], is_allowed: Callable[[Ridge], bool]) ->
 
     for index, ridge in enumerate(ridges):
         yield from those_above(ridge.score)
+        if ridge.score < least_score():
+            break
         if is_allowed(ridge):
             score = ridge.score * ridge.beat_discount()
             heapq.heappush(waiting, (-score, index, ridge._replace(score=score)))

@@ -18,7 +18,7 @@ Table = TypeVar("Table")
 
 def cached_if_small(function: Callable[..., Table]) -> Callable[..., Table]:
     """Keep the tables of a function whose first argument is their size, unless they are large."""
-    cached = functools.lru_cache(maxsize=48)(function)
+    cached = functools.lru_cache(maxsize=96)(function)
 
     @functools.wraps(function)
     def table(size: int, *others: Any) -> Table:
