@@ -1,8 +1,9 @@
-"""Compress a train of sharp pulses, and compare with Fourier at an equal count of numbers.
+"""Describe a train of sharp pulses in few numbers, and compare with Fourier at an equal count.
 
     python examples/compression.py
 
 A pole marks a place and a width, so one mode covers a pulse that takes many Fourier terms.
+Numbers are not bytes: `save` keeps them in double precision, and quantized wavelets are smaller.
 """
 
 import math
@@ -30,12 +31,12 @@ def compress(x, tolerance):
 
 def main():
     x = pulses()
-    print("tolerance  modes  numbers  ratio  error  Fourier's error")
+    print("tolerance  modes  numbers  error  Fourier's error")
     for tolerance in (0.2, 0.1, 0.05):
         result, fourier = compress(x, tolerance)
         print(
             f"{tolerance:9}  {result.n_modes:5}  {result.n_stored:7}  "
-            f"{len(x) / result.n_stored:5.0f}  {result.relative_error:.3f}  {fourier:15.3f}"
+            f"{result.relative_error:.3f}  {fourier:15.3f}"
         )
 
 

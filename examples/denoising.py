@@ -1,4 +1,4 @@
-"""Remove white noise from a signal with sharp peaks, by stopping at the level of the noise.
+"""Remove white noise from a signal with sharp peaks, given neither its level nor a count of modes.
 
     python examples/denoising.py
 
@@ -19,16 +19,6 @@ def peaks(n_samples=2048):
     return sum(height / np.cosh((t - center) / width) for center, width, height in places)
 
 
-def estimate_noise(x):
-    """Estimate the noise's deviation from the median step, which a few peaks do not move."""
-    return float(np.median(abs(np.diff(x)))) / (0.6745 * np.sqrt(2))
-
-
-def denoise(x):
-    # The estimate is itself uncertain by a few percent, and too low a level would fit the noise.
-    return tm.decompose(x, noise_level=1.03 * estimate_noise(x), method="n-best")
-
-
 def best_low_pass(x, clean):
     """Cut the spectrum where it comes nearest to the clean signal, which no user could know."""
     spectrum = np.fft.rfft(x)
@@ -44,12 +34,12 @@ def decibels(clean, estimate):
 def main():
     clean = peaks()
     x = clean + NOISE * np.random.default_rng(0).standard_normal(len(clean))
-    result = denoise(x)
-    print(f"Noise: {NOISE}, estimated as {estimate_noise(x):.3f}. Signal-to-noise ratios:")
+    result = tm.decompose(x)
+    print(f"Noise: {NOISE}, estimated as {result.noise_level:.3f}. Signal-to-noise ratios:")
     for name, estimate in [
         ("noisy signal", x),
         ("best low-pass filter", best_low_pass(x, clean)),
-        (f"{result.n_modes} modes", result.reconstruct()),
+        (f"{result.n_modes} {result.method} modes", result.reconstruct()),
     ]:
         print(f"{name:>22}  {decibels(clean, estimate):.1f} dB")
 

@@ -22,19 +22,11 @@ def impulse_response(seconds=2, noise=0.01):
     return x
 
 
-def identify(x, n_resonances):
-    """Return the natural frequencies in Hz, in rising order, and their damping ratios."""
-    result = tm.decompose(x, n_resonances, method="damped", periodic=True)
-    exponents = np.log(result.poles) * RATE  # a damped mode's pole is its factor per sample
-    exponents = exponents[np.argsort(abs(exponents))]
-    return abs(exponents) / (2 * np.pi), -exponents.real / abs(exponents)
-
-
 def main():
-    print("frequency (Hz)   damping ratio\n  true   found    true   found")
-    found = identify(impulse_response(), len(RESONANCES))
-    for (hertz, ratio, _), found_hertz, found_ratio in zip(RESONANCES, *found, strict=True):
-        print(f"{hertz:6.2f}  {found_hertz:6.2f}  {ratio:.4f}  {found_ratio:.4f}")
+    table = tm.resonances(impulse_response(), sampling_rate=RATE)
+    print(table)
+    print("\nNatural frequencies in Hz:", table.natural_frequency.round(3))
+    print("The true frequencies, damping ratios and amplitudes:", *RESONANCES)
 
 
 if __name__ == "__main__":

@@ -6,6 +6,8 @@ from types import SimpleNamespace
 
 import numpy as np
 
+import tm
+
 
 def run(name):
     path = Path(__file__).parents[1] / "examples" / f"{name}.py"
@@ -25,12 +27,19 @@ def test_denoising_beats_the_best_low_pass_filter_on_other_noise():
     example = run("denoising")
     clean = example.peaks()
     x = clean + example.NOISE * np.random.default_rng(1).standard_normal(len(clean))
-    ours, low_pass = example.denoise(x).reconstruct(), example.best_low_pass(x, clean)
+    ours, low_pass = tm.decompose(x).reconstruct(), example.best_low_pass(x, clean)
     assert np.linalg.norm(ours - clean) < 0.8 * np.linalg.norm(low_pass - clean)
 
 
 def test_the_resonances_are_identified():
     example = run("resonant_system")
-    hertz, ratios = example.identify(example.impulse_response(), 3)
-    np.testing.assert_allclose(hertz, [12, 12.4, 47], atol=0.02)
-    np.testing.assert_allclose(ratios, [0.01, 0.02, 0.005], rtol=0.05)
+    table = tm.resonances(example.impulse_response(), sampling_rate=example.RATE)
+    np.testing.assert_allclose(table.natural_frequency, [12, 12.4, 47], atol=0.02)
+    np.testing.assert_allclose(table.damping_ratio, [0.01, 0.02, 0.005], rtol=0.05)
+
+
+def test_the_crossing_parts_are_separated_in_other_noise():
+    true = run("crossing_parts").parts()
+    x = true.sum(axis=0) + 0.1 * np.random.default_rng(1).standard_normal(true.shape[1])
+    errors = np.linalg.norm(tm.separate(x).components() - true, axis=1)
+    assert (errors < 0.1 * np.linalg.norm(true, axis=1)).all()

@@ -3,7 +3,7 @@
 import heapq
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -37,6 +37,7 @@ class _Claims:
 
     def __init__(self) -> None:
         self.by_cell: dict[int, dict[int, _Claim]] = defaultdict(dict)
+        self.top_score = 0.0  # of the ridges that became parts
 
     def add(self, claim: _Claim) -> None:
         for cell in _cells(claim.ridge):
@@ -71,8 +72,7 @@ def new_parts(
     """Make parts of the ridges that do not meet a better one, and take them from the `residual`."""
     added, claims = [], _Claims()
     starts, stops = np.reshape([(part.start, part.stop) for part in parts], (-1, 2)).T
-    top_score = 0.0
-    for ridge in _best_first(ridges, claims.allow, lambda: _SCORE_RANGE * top_score):
+    for ridge in _best_first(ridges, claims):
         overlapping = np.flatnonzero((starts < ridge.stop) & (stops > ridge.start))
         if any(_is_shadow(ridge, parts[index]) for index in overlapping.tolist()):
             continue
@@ -83,27 +83,25 @@ def new_parts(
         sideband = listen(part, residual, least_variance, wary=True)
         claims.add(_Claim(ridge, width=3.3 * sideband))  # its own sidebands, to the third order
         added.append(part)
-        top_score = max(top_score, ridge.score)
+        claims.top_score = max(claims.top_score, ridge.score)
     return added
 
 
-def _best_first(
-    ridges: Iterator[Ridge], is_allowed: Callable[[Ridge], bool], least_score: Callable[[], float]
-) -> Iterator[Ridge]:
+def _best_first(ridges: Iterator[Ridge], claims: _Claims) -> Iterator[Ridge]:
     """Yield the allowed ridges by falling score after their discount, which is found as needed."""
     waiting: list[tuple[float, int, Ridge]] = []
 
     def those_above(score: float) -> Iterator[Ridge]:
         while waiting and -waiting[0][0] >= score:
             *_, best = heapq.heappop(waiting)
-            if is_allowed(best):
+            if claims.allow(best):
                 yield best
 
     for index, ridge in enumerate(ridges):
         yield from those_above(ridge.score)
-        if ridge.score < least_score():
+        if ridge.score < _SCORE_RANGE * claims.top_score:
             break
-        if is_allowed(ridge):
+        if claims.allow(ridge):
             score = ridge.score * ridge.beat_discount()
             heapq.heappush(waiting, (-score, index, ridge._replace(score=score)))
     yield from those_above(0)
