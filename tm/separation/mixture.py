@@ -16,6 +16,7 @@ from tm.separation.laws import TREND, Law
 from tm.separation.listening import listen
 from tm.separation.parts import Part
 from tm.separation.proposals import new_parts
+from tm.separation.repairs import LEAST_CYCLES_OF_A_TONE
 from tm.separation.ridges import find_ridges
 from tm.separation.smoothing import smoothed
 from tm.separation.splines import Grid
@@ -35,6 +36,12 @@ class Effort:
     """The samples that have been refitted, counted together for all the copies of a mixture."""
 
     spent: int = 0
+    limit: float = math.inf
+
+    @property
+    def is_used_up(self) -> bool:
+        """Whether the search should keep what it has."""
+        return self.spent > self.limit
 
 
 class Mixture:
@@ -49,10 +56,7 @@ class Mixture:
         self.n_samples = len(x)
         self.parts: list[Part] = []
         self.effort = Effort()
-        grid = Grid(0, len(x), 1 << (len(x) // 2).bit_length())
-        n_curves = 2 if is_complex(x) else 1
-        self.trend = [Curve(grid, np.zeros(grid.size), Law(1)) for _ in range(n_curves)]
-        self._fit_trend(math.inf, wary=True)
+        self._start_trend()
         self.faintest = max(_FAINTEST * self.energy_left(), 10 * least_variance)
 
     def energy_left(self) -> float:
@@ -95,7 +99,8 @@ class Mixture:
             self.parts += added
             self.settle(added, wary=True)
             progress(index + 1, n_rounds + 1)
-            if self.energy_left() > before * (1 - threshold / self.n_samples):
+            is_idle = self.energy_left() > before * (1 - threshold / self.n_samples)
+            if is_idle or self.effort.is_used_up:
                 break
             windows = self.windows
         self.settle(
@@ -127,7 +132,8 @@ class Mixture:
                 step_together(close, self.residual)
                 moving.update(close)
             if wary or self.trend[0].cutoff:
-                self._fit_trend(max(self._longest_period(), self.n_samples / 12), wary=wary)
+                # What a coarser trend leaves of a strong drift, a slow part would bend to take.
+                self._fit_trend(max(self._longest_period() / 2, self.n_samples / 32), wary=wary)
             length = self.description_length()
             if length - 4 * (last_length - length) > give_up_above and length > give_up_above:
                 return
@@ -181,6 +187,19 @@ class Mixture:
         if self.energy_left() < 0.98 * before:
             self.settle(self.parts, wary=False, n_sweeps=n_sweeps)
 
+    def with_part_of_trend(self, part: Part) -> "Mixture":
+        """Return a copy of a real mixture with one more part, and a new trend for what is left."""
+        other = self.with_parts([], [part])
+        other.residual += self.trend[0].values()
+        other._start_trend()
+        return other
+
+    def _start_trend(self) -> None:
+        grid = Grid(0, self.n_samples, 1 << (self.n_samples // 2).bit_length())
+        n_curves = 2 if is_complex(self.residual) else 1
+        self.trend = [Curve(grid, np.zeros(grid.size), Law(1)) for _ in range(n_curves)]
+        self._fit_trend(math.inf, wary=True)
+
     def _refit(self, part: Part, wary: bool) -> None:
         listen(part, self.residual, self.least_variance, wary=wary)
         refit(part, self.residual)
@@ -190,7 +209,9 @@ class Mixture:
         """Return a part to the residual if it takes less than it costs, and tell whether it did."""
         n_cycles = abs(part.mean_frequency) * (part.stop - part.start) / (2 * math.pi)
         is_idle = part.energy < max(part.cost * part.noise, self.faintest)
-        is_idle |= n_cycles < _LEAST_CYCLES and (part.is_real or part.stop - part.start < 32)
+        is_tone = n_cycles > LEAST_CYCLES_OF_A_TONE and part.stop - part.start == self.n_samples
+        is_slow = n_cycles < _LEAST_CYCLES and not (is_tone and part.is_steady)
+        is_idle |= is_slow and (part.is_real or part.stop - part.start < 32)
         if is_idle:
             self.residual[part.span] += part.values
         return is_idle

@@ -11,6 +11,8 @@ from tm.separation.curves import Curve
 from tm.separation.laws import PRICE, Law
 from tm.separation.splines import Grid, from_probes
 
+_STEADY = 0.05
+
 
 @dataclass(eq=False)
 class Part:
@@ -56,6 +58,12 @@ class Part:
     def is_final(self) -> bool:
         """Whether a fit that is not wary would leave it as it is."""
         return not (self.amplitude.cutoff or self.phase.cutoff or self.variance > 1.6 * self.noise)
+
+    @property
+    def is_steady(self) -> bool:
+        """Whether its frequency and its amplitude hardly change."""
+        curves = self.frequencies(), self.envelope
+        return all(each.std() < _STEADY * abs(each.mean()) for each in curves)
 
     @property
     def mean_frequency(self) -> float:

@@ -1,6 +1,7 @@
 """Choosing, among the ridges of all the windows, those that become parts in one round."""
 
 import heapq
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -21,6 +22,9 @@ _SCORE_RANGE = 0.02  # of the best; most ridges below it are scraps, which take 
 _RESOLUTION = 2.5  # radians per deviation of the window, within which two ridges are one
 _TRUE_TO_LIFE = 0.8  # the least share of a new part that the residual must hold
 _SHADOW = 0.1  # of a part's amplitude
+# A click leaves a scrap at every frequency, so the ridges that a round looks at are counted.
+_LEAST_LOOKS = 128
+_SAMPLES_PER_LOOK = 32
 _CELL = 4096  # samples, by which claims are looked up
 
 
@@ -72,7 +76,7 @@ def new_parts(
     """Make parts of the ridges that do not meet a better one, and take them from the `residual`."""
     added, claims = [], _Claims()
     starts, stops = np.reshape([(part.start, part.stop) for part in parts], (-1, 2)).T
-    for ridge in _best_first(ridges, claims):
+    for ridge in _best_first(ridges, claims, _LEAST_LOOKS + len(residual) // _SAMPLES_PER_LOOK):
         overlapping = np.flatnonzero((starts < ridge.stop) & (stops > ridge.start))
         if any(_is_shadow(ridge, parts[index]) for index in overlapping.tolist()):
             continue
@@ -87,7 +91,7 @@ def new_parts(
     return added
 
 
-def _best_first(ridges: Iterator[Ridge], claims: _Claims) -> Iterator[Ridge]:
+def _best_first(ridges: Iterator[Ridge], claims: _Claims, most: int) -> Iterator[Ridge]:
     """Yield the allowed ridges by falling score after their discount, which is found as needed."""
     waiting: list[tuple[float, int, Ridge]] = []
 
@@ -97,7 +101,7 @@ def _best_first(ridges: Iterator[Ridge], claims: _Claims) -> Iterator[Ridge]:
             if claims.allow(best):
                 yield best
 
-    for index, ridge in enumerate(ridges):
+    for index, ridge in enumerate(itertools.islice(ridges, most)):
         yield from those_above(ridge.score)
         if ridge.score < _SCORE_RANGE * claims.top_score:
             break

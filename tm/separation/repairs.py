@@ -8,6 +8,7 @@ import numpy as np
 
 from tm.methods.subspace import Subspace
 from tm.separation.coupling import distances_between
+from tm.separation.curves import Curve
 from tm.separation.laws import Law
 from tm.separation.parts import Part, drawn, summed
 from tm.separation.splines import Grid, power_of_two
@@ -18,6 +19,12 @@ _SILENT, _LOUD = 0.15, 0.6  # of a part's peak
 _STRAIGHT = 0.2  # radians
 _BEAT_BLOCKS = 96
 _MIN_PIECE = 16
+_TREND_SAMPLES = 128
+_MOST_CYCLES_IN_A_TREND = 4
+_PURE = 0.01  # of a tone's energy: the most that it and a line may leave of the trend
+
+LEAST_CYCLES_OF_A_TONE = 1.4
+"""With fewer in the whole signal, even a steady sinusoid is only a bend of the trend."""
 
 
 def tangle(part: Part) -> float:
@@ -67,6 +74,26 @@ def without_steep_ends(part: Part) -> list[Part]:
         if stop - tail - start - head >= _MIN_PIECE:
             pieces.append((part.start + start + head, part.start + stop - tail))
     return [part.on(*span) for span in pieces] if n_steep else []
+
+
+def tone_in(trend: Curve) -> Part | None:
+    """Return the tone that a trend is, but for a line. No spectrogram shows so few cycles."""
+    n_samples = trend.grid.stop
+    times = np.linspace(0, n_samples - 1, _TREND_SAMPLES)
+    values = trend.at(times)
+    cycles = np.arange(LEAST_CYCLES_OF_A_TONE, _MOST_CYCLES_IN_A_TREND, 0.025)
+    frequencies = 2 * math.pi * cycles / n_samples
+    angles = frequencies[:, None] * times
+    columns = np.stack(np.broadcast_arrays(np.cos(angles), np.sin(angles), 1, times), axis=1)
+    weights = np.linalg.solve(columns @ columns.mT, columns @ values[:, None])
+    misfits = np.var(values - (weights.mT @ columns)[:, 0], axis=1)
+    best = misfits.argmin()
+    size = complex(weights[best, 0, 0], -weights[best, 1, 0])
+    if misfits[best] >= _PURE * abs(size) ** 2 / 2:
+        return None
+    grid = Grid(0, n_samples, power_of_two(n_samples / 8))
+    phases = frequencies[best] * grid.probe_times() + np.angle(size)
+    return drawn(grid, np.full(len(phases), abs(size)), phases, True, 4 * grid.spacing)
 
 
 def _runs(is_inside: np.ndarray) -> list[list[int]]:

@@ -22,6 +22,8 @@ _REPAIR_ROUNDS = 3
 _MAX_REPAIRS = 9
 _MAX_COMBS = 4
 _MAX_FAILED_MERGES = 3
+_OF_MERGES = 3  # times the effort of the other starts
+_OF_A_PLACE = 40  # about what a part costs, and the trend does not, for its place and its phase
 _MARGIN = 10  # twice the nats, within which fewer parts are preferred
 _FAINT = 0.05  # of a part's energy, below which its neighbor is only what it leaves
 
@@ -38,19 +40,35 @@ def find_parts(best: Mixture, effort: int, progress: Progress) -> Mixture:
     """Complete a mixture that may have some parts. Other starts refit about `effort` samples."""
     best.settle(best.parts, wary=True)
     best.discover(best.windows, _ROUNDS, within(progress, 0, 3, 4))
-    best = _untangled(_without_combs(_with_merges(best)), effort, within(progress, 3, 4, 4))
+    best.effort.limit = best.effort.spent + _OF_MERGES * effort
+    best = _without_combs(_with_merges(best))
+    best.effort.limit = min(best.effort.limit, best.effort.spent + effort)
+    best = _untangled(best, within(progress, 3, 4, 4))
     for part in list(best.parts):
         if part in best.parts and (pieces := repairs.without_steep_ends(part)):
             patches = [each for each in neighbors(part, best.parts) if _is_faint(each, [part])]
             best.try_instead([part, *patches], pieces)
     best.release_trend()
-    return best
+    return _with_slow_tone(best)
+
+
+def _with_slow_tone(best: Mixture) -> Mixture:
+    """Make a part of a real trend that is one steady sinusoid, if that is about as brief."""
+    trend = best.trend[0]
+    tone = repairs.tone_in(trend) if trend.cutoff and len(best.trend) == 1 else None
+    if tone is None:
+        return best
+    other = best.with_part_of_trend(tone)
+    other.settle(other.parts, wary=False)
+    added = other.description_length() + other.trend[0].cost - best.description_length()
+    has_tone = len(other.parts) > len(best.parts)
+    return other if has_tone and added < trend.cost + _OF_A_PLACE else best
 
 
 def _with_merges(best: Mixture) -> Mixture:
     """Put one part for each group that is more briefly described so."""
     groups, n_failed = merge_candidates(best.parts), 0
-    while groups and n_failed < _MAX_FAILED_MERGES:
+    while groups and n_failed < _MAX_FAILED_MERGES and not best.effort.is_used_up:
         group = groups.pop()
         whole = merged(group)
         other = best.with_parts(group, [whole])
@@ -69,7 +87,7 @@ def _without_combs(best: Mixture) -> Mixture:
     for _ in range(_MAX_COMBS):
         lines, distance = next(repairs.combs(best.parts), ([], math.inf))
         windows = [window for window in best.windows if window * distance < 2 * math.pi]
-        if not windows:
+        if not windows or best.effort.is_used_up:
             break
         other = _restarted(best, _Restart(lines, [], windows))
         if other.description_length() > best.description_length():
@@ -91,17 +109,17 @@ def _is_faint(part: Part, others: Sequence[Part]) -> bool:
     return part.energy < _FAINT * max(each.energy for each in others)
 
 
-def _untangled(best: Mixture, effort: int, progress: Progress) -> Mixture:
+def _untangled(best: Mixture, progress: Progress) -> Mixture:
     """Start again around each part that looks like two, the worst first, for a limited time."""
     tried: set[Part] = set()
-    n_restarts, limit = 0, best.effort.spent + effort
+    n_restarts = 0
     while (suspicions := repairs.suspicions(best.parts)).keys() - tried:
         suspect = max(
             (part for part in suspicions if part not in tried), key=suspicions.__getitem__
         )
         tried.add(suspect)
         for restart in _restarts(best, suspect):
-            if n_restarts == _MAX_REPAIRS or best.effort.spent > limit:
+            if n_restarts == _MAX_REPAIRS or best.effort.is_used_up:
                 return best
             n_restarts += 1
             other = _restarted(best, restart)
