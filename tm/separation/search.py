@@ -20,6 +20,7 @@ from tm.separation.parts import Part
 _ROUNDS = 8
 _REPAIR_ROUNDS = 3
 _MAX_REPAIRS = 9
+_MAX_CLUSTER = 6  # more parts around one are a texture, as of speech, and no tangle
 _MAX_COMBS = 4
 _MAX_FAILED_MERGES = 3
 _OF_MERGES = 3  # times the effort of the other starts
@@ -133,6 +134,8 @@ def _untangled(best: Mixture, progress: Progress) -> Mixture:
 def _restarts(mixture: Mixture, suspect: Part) -> Iterator[_Restart]:
     """Yield the other ways to start: from a rigid neighbor, a beat, calm stretches or a window."""
     cluster, windows = neighbors(suspect, mixture.parts), mixture.windows
+    if len(cluster) > _MAX_CLUSTER:
+        return
     hemmed, in_the_way = repairs.hemmed_in(mixture.parts, mixture.n_samples)
     if suspect in in_the_way:
         yield _Restart(hemmed + in_the_way, [part.copy() for part in hemmed], windows)
