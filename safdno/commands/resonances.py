@@ -29,7 +29,7 @@ def resonances(
     ----------
     file
         A table of text such as CSV, or a WAV, NPY, NPZ, MAT, EDF, BDF or WFDB file. Its channels
-        share their resonances. Use --start to begin after the impact.
+        share their resonances. Use --start and --stop to choose one of several impacts.
     n_modes
         The number of resonances. By default, as many as stand out from the noise.
     out

@@ -76,8 +76,10 @@ def find_resonances(
                 for key in quantity, f"{quantity}_error":
                     row[key] = float(getattr(result, key)[place])
             rows.append(row)
+    if result.start:
+        notes.append(f"The fit leaves out the {result.start:,} samples before the first crest.")
     if rows:
-        notes.append("Each ± is one standard error; amplitude and phase are at the first sample.")
+        notes.append("Each ± is one standard error; amplitude and phase are at the fit's start.")
     if n_modes is None and len(result) > MAX_UNASKED_RESONANCES // 2:
         notes.append(
             "So many resonances suggest that this is no free response. Choose one with `start` and "

@@ -109,3 +109,21 @@ def test_the_table_prints_each_value_to_the_digits_of_its_error():
 def test_bad_input_names_the_cause(x, options, cause):
     with pytest.raises(ValueError, match=cause):
         tm.resonances(x, **options)
+
+
+@pytest.mark.parametrize("n_quiet", [5, 60, 900])
+@pytest.mark.parametrize("n_modes", [None, 2])
+def test_a_response_is_found_after_a_quiet_stretch(n_quiet, n_modes):
+    truth = np.array([[12, 31], [1.5, 3], [1, 0.6], [-np.pi / 2, -np.pi / 2]])
+    clean = np.append(np.zeros(n_quiet), response(truth).real)
+    table = tm.resonances(7 + clean + 0.01 * noise(len(clean)), n_modes, sampling_rate=RATE)
+    assert n_quiet <= table.start < n_quiet + 5
+    assert_close(values(table)[:2], truth[:2], 0.06)
+    assert_close(table.reconstruct()[table.start :], 7 + clean[table.start :], 0.01)
+    assert_close(table.reconstruct()[:n_quiet], 7, 0.01)
+
+
+def test_a_mode_that_grows_out_of_the_noise_starts_at_the_first_sample():
+    table = tm.resonances(response([12, -2, 0.05, 1]).real + 0.05 * noise(400), sampling_rate=RATE)
+    assert table.start == 0
+    assert_close(table.amplitude, [0.05], 0.005)

@@ -9,7 +9,9 @@ from hardy.arguments import Progress, resolve_rate
 from hardy.arrays import Axis, batch_shape, to_numpy
 from tm import arguments, limits
 from tm.backends import in_double_precision
-from tm.methods.progress import with_fixed_total
+from tm.methods.options import Options
+from tm.methods.progress import with_fixed_total, within
+from tm.modal.onset import is_briefer, likely_onset
 from tm.modal.selection import select
 from tm.modal.table import Resonances, Trend
 from tm.modal.uncertainty import Estimates, estimates
@@ -17,6 +19,7 @@ from tm.modal.uncertainty import Estimates, estimates
 _REACH = 4.0  # close modes of opposite phase are real, and their errors tell how well known
 _UNDETERMINED = 0.2  # a relative error of an amplitude
 _MIN_SAMPLES = 8
+_BRIEF_MODES = 8  # that may have died away before the first crest
 
 
 def resonances(
@@ -36,8 +39,8 @@ def resonances(
     Parameters
     ----------
     x : real or complex array, or a pandas or xarray object
-        A free response, from its first sample on. Axes other than `axis` are channels, which share
-        their frequencies and damping and may differ in their units.
+        A free response, which may follow a quiet stretch. Axes other than `axis` are channels,
+        which share their frequencies and damping and may differ in their units.
     n_modes : int, optional
         By default, as many as stand out from the noise, up to 64.
     sampling_rate, axis, allow_gaps, progress
@@ -57,26 +60,52 @@ def resonances(
     (options,) = arguments.checked_options(
         samples, [n_samples], n_modes, method="damped", allow_gaps=allow_gaps
     )
-    channels = in_double_precision(np.moveaxis(to_numpy(samples), index, -1).reshape(-1, n_samples))
-    n_known = int(np.count_nonzero(~np.isnan(channels).any(axis=0)))
-    most = (n_known * (2 if np.iscomplexobj(channels) else 1) - 4) // 4
-    if n_known < _MIN_SAMPLES or (n_modes is not None and n_modes > most):
+    rows = np.moveaxis(to_numpy(samples), index, -1).reshape(-1, n_samples)
+    channels = in_double_precision(np.ascontiguousarray(rows))
+    least = n_modes or 1
+    if _room_for_modes(channels) < least:
         raise ValueError(
-            f"{n_known} samples are too few: at least {_MIN_SAMPLES} are needed, and each "
+            f"{_count_known(channels)} samples are too few: at least {_MIN_SAMPLES} are needed, and each "
             "resonance takes four real numbers."
         )
-    if n_modes is None:
-        options = replace(
-            options, n_modes=min(options.n_modes, most, limits.MAX_UNASKED_RESONANCES)
-        )
-    report = with_fixed_total(progress)
-    fit = select(channels, replace(options, reach=_REACH), report)
-    nothing = np.zeros((len(channels), 0), complex)
-    found = (
-        estimates(fit) if fit.poles.size else Estimates(nothing[0], nothing[:0], nothing, nothing)
-    )
+
+    def table_from(start: int, most: int, report: Progress) -> Resonances:
+        ringing = channels[:, start:]
+        count = n_modes or min(most, options.n_modes, _room_for_modes(ringing))
+        found = _estimate(ringing, replace(options, n_modes=count, reach=_REACH), report)
+        table = _as_table(found, ringing, shape, index, rate, keeps_all=n_modes is not None)
+        return replace(table, start=start)
+
+    report, most = with_fixed_total(progress), limits.MAX_UNASKED_RESONANCES
+    onset = likely_onset(channels)
+    if onset and _room_for_modes(channels[:, onset:]) >= least:
+        late = table_from(onset, most, within(report, 0, 1, 2))
+        whole = table_from(0, min(len(late) + _BRIEF_MODES, most), within(report, 1, 2, 2))
+        table = late if is_briefer(late, whole, channels) else whole
+    else:
+        table = table_from(0, most, report)
     report(1, 1)
-    return _as_table(found, channels, shape, index, rate, keeps_all=n_modes is not None)
+    return table
+
+
+def _count_known(channels: np.ndarray) -> int:
+    return int(np.count_nonzero(~np.isnan(channels).any(axis=0)))
+
+
+def _room_for_modes(channels: np.ndarray) -> int:
+    """Return the most resonances that the samples can determine."""
+    n_known = _count_known(channels)
+    if n_known < _MIN_SAMPLES:
+        return 0
+    return (n_known * (2 if np.iscomplexobj(channels) else 1) - 4) // 4
+
+
+def _estimate(channels: np.ndarray, options: Options, progress: Progress) -> Estimates:
+    fit = select(channels, options, progress)
+    if fit.poles.size:
+        return estimates(fit)
+    nothing = np.zeros((len(channels), 0), complex)
+    return Estimates(nothing[0], nothing[:0], nothing, nothing)
 
 
 def _as_table(
@@ -91,6 +120,8 @@ def _as_table(
     """Sort the estimates, give them physical units, and fit the line to what they leave."""
     # A mode with less than a cycle, whose size cannot be told from the line's, is only a drift.
     is_drift = abs(found.exponents.imag) * channels.shape[1] < 2 * np.pi
+    # One that could have any frequency only mends what the others leave.
+    is_drift |= np.linalg.norm(found.exponent_maps, axis=1) > 1
     is_drift &= (found.log_amplitude_errors.real > _UNDETERMINED).all(axis=0) & (not keeps_all)
     order = np.flatnonzero(~is_drift)[np.argsort(found.exponents.imag[~is_drift])]
     exponents, maps = found.exponents[order] * rate, found.exponent_maps[order] * rate

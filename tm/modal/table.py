@@ -31,7 +31,7 @@ class Resonances:
     """Resonances by rising frequency, as NumPy arrays; made by `resonances`.
 
     Each is ``amplitude * exp(-decay_rate * t) * cos(2π * frequency * t + phase)``, with t = 0 at
-    the first sample, and with exp(i·) for the cosine in a complex signal. Every ``_error`` is a
+    the sample `start`, and with exp(i·) for the cosine in a complex signal. Every ``_error`` is a
     standard error, so 1.96 of them make a 95% interval. ``channels`` are the axes other than time.
 
     Attributes
@@ -46,6 +46,8 @@ class Resonances:
         In the signal's units, and in radians.
     noise_level, centered_error : shape (*channels,)
         The standard deviation of what is left, and its norm over that of the signal less its mean.
+    start : int
+        Zero or, if the response follows a quiet stretch, its first crest. The fit begins there.
     """
 
     frequency: np.ndarray
@@ -63,6 +65,7 @@ class Resonances:
     shape: tuple[int, ...]
     axis: int
     sampling_rate: float
+    start: int = 0
     _trend: Trend
 
     def __len__(self) -> int:
@@ -72,7 +75,8 @@ class Resonances:
         names = ["frequency", "damping_ratio"]
         if self.amplitude.ndim == 1:
             names += ["amplitude", "phase"]
-        lines = [f"Resonances(shape={self.shape}, n_modes={len(self)})"]
+        start = f", start={self.start}" if self.start else ""
+        lines = [f"Resonances(shape={self.shape}, n_modes={len(self)}{start})"]
         if len(self):
             lines.append("".join(f"{name:>26}" for name in names))
         for k in range(len(self)):
@@ -94,6 +98,7 @@ class Resonances:
         """Return each resonance's first `n_samples`, on a new axis just before that of time."""
         exponents = 2j * np.pi * self.frequency - self.decay_rate
         values = np.exp(1j * self.phase[..., None] + exponents[:, None] * self._times(n_samples))
+        values[..., : self.start] = 0
         values = values if np.iscomplexobj(self._trend.offset) else values.real
         return move_to_time(self.amplitude[..., None] * values, len(self.shape) - 1, self.axis)
 
@@ -108,4 +113,5 @@ class Resonances:
 
     def _times(self, n_samples: int | None) -> np.ndarray:
         count = self.shape[self.axis] if n_samples is None else n_samples
-        return np.arange(whole_number("n_samples", count, 1, MAX_SAMPLES)) / self.sampling_rate
+        samples = np.arange(whole_number("n_samples", count, 1, MAX_SAMPLES))
+        return np.maximum(samples - self.start, 0) / self.sampling_rate
