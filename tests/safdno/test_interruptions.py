@@ -28,6 +28,8 @@ COMMANDS = {
     "demo": ("demo --samples 2 --out out --epochs 1", "--epochs 2"),
     "generate": ("generate curved-pipe --samples 4 --resolution 9 --out out.npy", "--seed 1"),
     "decompose": ("decompose {0}/signal.npy --modes 2 --out out", "--periodic"),
+    "separate": ("separate {0}/signal.npy --out out", "--rate 2"),
+    "resonances": ("resonances {0}/signal.npy --modes 2 --out out", "--rate 2"),
 }
 
 
