@@ -28,6 +28,15 @@ def pandas_values(x: Any, name: str) -> np.ndarray:
     return x.to_numpy(dtype=np.result_type(np.float32, *plain), na_value=np.nan)
 
 
+def labeled_like(x: Any, values: np.ndarray) -> Any:
+    """Give `values` the labels of `x`, which has their shape, if it is of pandas or xarray."""
+    if is_pandas(x) and x.ndim == 1:
+        return type(x)(values, index=x.index, name=x.name)
+    if is_pandas(x):
+        return type(x)(values, index=x.index, columns=x.columns)
+    return x.copy(data=values) if hasattr(x, "coords") else values
+
+
 def named_axis(x: Any, axis: Any) -> Any:
     """Turn the names in `axis` into positions, and None into the axis that `x` labels as time."""
     if type(x) is np.ndarray and not isinstance(axis, str | tuple | list):

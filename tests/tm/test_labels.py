@@ -16,7 +16,7 @@ FUNCTIONS = {
     "recording": lambda x, **axis: tm.decompose_recording(x, 2, **axis).reconstruct(),
     "separate": lambda x, **axis: tm.separate(x, **axis).reconstruct(),
     "resonances": lambda x, **axis: tm.resonances(x, **axis).reconstruct(),
-    "fill_gaps": tm.fill_gaps,
+    "fill_gaps": lambda x, **axis: np.asarray(tm.fill_gaps(x, **axis)),
     "envelope": hardy.envelope,
     "phase": hardy.instantaneous_phase,
     "hilbert": hardy.hilbert_transform,
@@ -82,8 +82,18 @@ def test_a_gap_in_the_index_is_named_unless_a_rate_is_given():
     assert tm.decompose(x, 1, sampling_rate=50).n_samples == 199
 
 
+def test_filling_gaps_keeps_the_axes_and_the_rate():
+    table = pd.DataFrame(COLUMNS, T, ["a", "b"]).rename_axis("time")
+    table.iloc[5] = np.nan
+    for x in table, table["a"], table["a"].to_xarray():
+        result = tm.decompose(tm.fill_gaps(x), 1)
+        assert (result.axis, result.sampling_rate) == (0, pytest.approx(50))
+    assert list(tm.fill_gaps(table)) == ["a", "b"]
+    assert table.iloc[5].isna().all()
+
+
 def test_missing_and_text_columns_are_named():
     table = pd.DataFrame({"a": [1, None, 3, 4], "b": [1.5, 2.5, None, 4.5]}).convert_dtypes()
-    assert_close(tm.fill_gaps(table), [[1, 1.5], [2, 2.5], [3, 3.5], [4, 4.5]])
+    assert_close(tm.fill_gaps(table).to_numpy(), [[1, 1.5], [2, 2.5], [3, 3.5], [4, 4.5]])
     with pytest.raises(ValueError, match="column 'who'"):
         tm.fill_gaps(table.assign(who="me"))

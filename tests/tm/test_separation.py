@@ -155,3 +155,18 @@ def test_the_splines_are_scipys(spacing):
 def test_bad_input_names_the_cause(x, options, cause):
     with pytest.raises(ValueError, match=cause):
         tm.separate(x, **options)
+
+
+@pytest.mark.parametrize("level", [0, 0.05])
+def test_a_steady_tone_of_two_cycles_is_a_part(level):
+    parts = np.real([wave(4 / 3), wave(16, 0.25), wave(288, 0.1)])
+    result = tm.separate(parts.sum(axis=0) + level * noise(1500))
+    assert len(result) == 3
+    assert decibels(parts, result.components()).min() > 22
+
+
+def test_a_strong_drift_does_not_bend_a_slow_part():
+    drift, part = 4 / (1.3 + np.cos(2 * np.pi * U)), wave(16).real
+    result = tm.separate(drift + part + 0.03 * noise(1500))
+    assert len(result) == 1
+    assert decibels(part, result.components()[0]) > 25

@@ -6,6 +6,7 @@ import numpy as np
 
 from hardy.arguments import check_choice
 from hardy.arrays import Axis, signal_and_axis, to_numpy
+from hardy.labels import labeled_like
 from tm.decomposition import decompose
 
 _PIECE = 4096  # samples that are fitted at once, unless a gap needs more around it
@@ -13,8 +14,10 @@ _PIECE = 4096  # samples that are fitted at once, unless a gap needs more around
 
 def fill_gaps(
     x: Any, axis: Axis | None = None, *, method: Literal["linear", "damped"] = "linear"
-) -> np.ndarray:
+) -> Any:
     """Return a copy of `x` with a value for each missing (NaN or masked) sample.
+
+    A pandas or xarray object keeps its labels, and so its rate. Any other gives a NumPy array.
 
     Parameters
     ----------
@@ -30,8 +33,8 @@ def fill_gaps(
     array([1., 1., 2., 3., 4.])
     """
     check_choice("method", method, ("linear", "damped"))
-    x, axis = signal_and_axis(x, axis)
-    filled = np.array(to_numpy(x))
+    samples, axis = signal_and_axis(x, axis)
+    filled = np.array(to_numpy(samples))
     rows = np.moveaxis(filled, axis, -1)
     for index in np.ndindex(rows.shape[:-1]):
         row = rows[index]
@@ -43,7 +46,7 @@ def fill_gaps(
         elif is_missing.any():
             known = np.flatnonzero(~is_missing)
             row[is_missing] = np.interp(np.flatnonzero(is_missing), known, row[known])
-    return filled
+    return labeled_like(x, filled)
 
 
 def _fill_from_modes(row: np.ndarray) -> None:
