@@ -28,24 +28,31 @@ PIECES = {
 
 
 def run_pieces(pieces, out, seconds):
-    """Run the pieces that have no result yet; return the names of those that still have none."""
+    """Run the pieces that have no result yet; return the names of those that still have none.
+
+    Those that failed or ran out of time go last, the latest try last, so none blocks the rest.
+    """
     deadline = time.monotonic() + seconds
     out.mkdir(parents=True, exist_ok=True)
-    for name, arguments in pieces.items():
-        if (out / f"{name}.md").exists():
+
+    def last_try(name):
+        path = out / f"{name}.failed"
+        return path.stat().st_mtime_ns if path.exists() else 0
+
+    for name in sorted(pieces, key=last_try):
+        seconds_left = deadline - time.monotonic()
+        if (out / f"{name}.md").exists() or seconds_left <= 0:
             continue
+        command = [sys.executable, "-m", *pieces[name]]
         try:
-            result = subprocess.run(
-                [sys.executable, "-m", *arguments],
-                capture_output=True,
-                text=True,
-                timeout=deadline - time.monotonic(),
-            )
+            result = subprocess.run(command, capture_output=True, text=True, timeout=seconds_left)
+            has_failed = result.returncode != 0
+            text = result.stdout + (result.stderr if has_failed else "")
         except subprocess.TimeoutExpired:
-            break
-        print(f"## {name}\n\n{result.stdout}", flush=True)
-        with atomic_write(out / f"{name}{'.failed' if result.returncode else '.md'}") as path:
-            path.write_text(result.stdout + (result.stderr if result.returncode else ""))
+            has_failed, text = True, f"Stopped after {seconds_left:.0f} seconds; see --minutes.\n"
+        print(f"## {name}\n\n{text}", flush=True)
+        with atomic_write(out / f"{name}{'.failed' if has_failed else '.md'}") as path:
+            path.write_text(text, "utf-8")
     return [name for name in pieces if not (out / f"{name}.md").exists()]
 
 
