@@ -95,6 +95,16 @@ def peak_scale(x: Array, axes: tuple[int, ...]) -> Array:
     return xp.where(peak > 0, peak, xp.ones_like(peak))
 
 
+def clip(x: Array, *, min: Array = None, max: Array = None) -> Array:
+    """Bound real values. CuPy's `clip` in array-api-compat uses masks, and so waits for the GPU."""
+    xp = np if isinstance(x, np.ndarray | np.generic) else array_namespace(x)
+    for bound, nearer in (min, xp.maximum), (max, xp.minimum):
+        if bound is not None:
+            needs_array = xp is not np and isinstance(bound, int | float)
+            x = nearer(x, xp.full_like(x, bound) if needs_array else bound)
+    return x
+
+
 def fft_module(x: Array) -> Any:
     """Return the FFT functions for `x`: SciPy's for NumPy arrays, since they are faster."""
     if isinstance(x, np.ndarray) or is_numpy_array(x):

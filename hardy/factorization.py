@@ -9,6 +9,7 @@ from hardy.arguments import whole_number
 from hardy.arrays import (
     Array,
     Axis,
+    clip,
     fft_module,
     peak_scale,
     signal_and_axis,
@@ -69,7 +70,7 @@ def inner_outer(x: Any, axis: Axis | None = None, *, oversampling: int = 8) -> I
     # Where a zero falls on a sample, the trapezoidal rule integrates the logarithm exactly
     # if the modulus there is replaced by its neighbor's over 2 pi.
     neighbor = xp.minimum(xp.roll(modulus, 1, axis=-1), xp.roll(modulus, -1, axis=-1))
-    floored = xp.clip(xp.maximum(modulus, neighbor / (2 * math.pi)), min=rounding)
+    floored = clip(xp.maximum(modulus, neighbor / (2 * math.pi)), min=rounding)
 
     phase = xp.atan2(xp.imag(fine), xp.real(fine)) - hilbert_transform(xp.log(floored), axis=-1)
     # A zero has no phase of its own, and takes that of the sample before it.

@@ -4,6 +4,8 @@ NumPy arrays get direct calls and blocks that fit the cache. All other arrays ge
 never wait for their device.
 """
 
+import functools
+import importlib
 from types import SimpleNamespace
 from typing import Any
 
@@ -16,22 +18,22 @@ TINY = 1e-300
 """Added to a denominator that is zero only when its numerator is."""
 
 
-def _clip(x: np.ndarray, min: Any = None, max: Any = None) -> np.ndarray:
-    x = x if min is None else np.maximum(x, min)
-    return x if max is None else np.minimum(x, max)
-
-
 # On short signals the Python wrappers around these methods cost more than the arithmetic.
 _UNWRAPPED = {
     "any": np.logical_or.reduce,
     "argmax": np.ndarray.argmax,
     "astype": np.ndarray.astype,
-    "clip": _clip,
     "max": np.maximum.reduce,
     "reshape": np.ndarray.reshape,
     "sum": np.add.reduce,
 }
 _NUMPY = SimpleNamespace(**(vars(np) | _UNWRAPPED))
+
+
+@functools.cache
+def loops(module: str = "tm.bases.loops") -> Any:
+    """Import compiled loops on first use, so that a program without them need not load Numba."""
+    return importlib.import_module(module)
 
 
 def on_host(x: Array) -> bool:
@@ -49,11 +51,18 @@ def block_size(x: Array) -> int:
     return 2**15 if on_host(x) else 2**24
 
 
+def rows_where(is_wanted: Array) -> Any:
+    """Return an index of the wanted groups or, where that would mean waiting, of them all."""
+    return np.flatnonzero(is_wanted) if on_host(is_wanted) else slice(None)
+
+
 def total_energy(taylor: Array) -> Array:
     """Sum the squared moduli over all but the first axis, giving ``(n_groups, 1, 1)``."""
+    if on_host(taylor):
+        flat = taylor.reshape(len(taylor), 1, 1, -1)
+        return np.vecdot(flat, flat).real
     xp = namespace(taylor)
-    flat = xp.reshape(taylor, (taylor.shape[0], 1, 1, -1))
-    return np.vecdot(flat, flat).real if on_host(taylor) else xp.sum(abs(flat) ** 2, axis=-1)
+    return xp.sum(abs(xp.reshape(taylor, (taylor.shape[0], 1, 1, -1))) ** 2, axis=-1)
 
 
 def mean_square(x: Array) -> Array:

@@ -205,7 +205,7 @@ def test_a_batch_of_short_signals_needs_little_memory(zeros_per_mode):
 
 
 def test_a_long_signal_needs_under_200_bytes_a_sample(monkeypatch):
-    monkeypatch.setattr("tm.methods.pole_search._KEPT_POINTS", 2**16)  # as for the longest
+    monkeypatch.setattr("tm.methods.pole_search._MAX_TURNS", 2**16)  # as for the longest
     x = kernels(2**18, [0.999j], [1])
     tm.decompose(x[:64], 1)  # loads SciPy
     tracemalloc.start()

@@ -235,6 +235,21 @@ def test_more_modes_read_no_more_values_from_the_device(monkeypatch, options):
     assert reads[0] == reads[1] > 0
 
 
+def test_no_method_uses_the_clip_that_waits_for_a_gpu(monkeypatch):
+    strict = pytest.importorskip("array_api_strict")
+    monkeypatch.delattr(strict, "clip")
+    x = heartbeats(100)
+    result = tm.decompose(strict.asarray(x), 2, method="auto", noise_level=1e-6)
+    assert_close(result.relative_error, tm.decompose(x, 2, method="auto").relative_error, 1e-4)
+
+
+@pytest.mark.parametrize("method", ["greedy", "n-best", "unwinding", "damped"])
+def test_signals_that_converge_at_different_steps_get_their_own_results_in_a_batch(method):
+    x = np.vstack([noise(4, 90).cumsum(axis=1), heartbeats(90), np.cos(np.arange(90.0)), noise(90)])
+    alone = [tm.decompose(row, 4, method=method).reconstruct() for row in x]
+    assert_close(tm.decompose(x, 4, method=method).reconstruct(), np.array(alone), 1e-6)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

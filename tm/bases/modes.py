@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hardy.arrays import Array
-from tm.backends import TINY, block_size, namespace, on_host, pad
+from tm.backends import TINY, block_size, loops, namespace, on_host, pad
 from tm.bases.rational import unchecked_blaschke_factor
 
 _KEPT_POINTS = 2**14
@@ -66,25 +66,20 @@ class Modes(NamedTuple):
     def at(self, z: Array) -> Array:
         """Evaluate the rational modes at points ``(n_points,)``: ``(n_groups, n_modes, n_points)``.
 
-        Without inner factors this is `tm.basis`, built in place and with no check of the poles.
+        Without inner factors this is `tm.basis`, with no check of the poles. Each group may have
+        its own points, ``(n_groups, 1, n_points)``.
         """
-        xp, poles = namespace(z), self.disk_poles()[..., None]
-        scale = xp.astype(xp.sqrt(1 - abs(poles) ** 2), poles.dtype)
-        values = z * (-xp.conj(poles) / scale)
-        values += 1 / scale
-        values = xp.reciprocal(values)  # the Szegő kernels
+        xp = namespace(z)
+        centered = self.centered
+        if centered is None:
+            centered = xp.zeros(self.poles.shape[0], dtype=xp.bool, device=z.device)
+        values = _basis(self.disk_poles(), z, centered)
         if self.zeros is not None:
-            values *= self._inner_factors(z)
-        if self.centered is not None and self.n_modes:
-            values[:, :1, :] *= xp.where(self.centered[:, None, None], z, xp.ones_like(z))
-        if self.n_modes > 1:
-            # Each mode is the one before, times that one's b_a / e_a, times its own kernel.
-            factors = z - poles[:, :-1, :]
-            factors *= 1 / scale[:, :-1, :]
-            values[:, 1:, :] *= factors
-        for k in range(1, self.n_modes):
-            row = values[:, k, :]
-            row *= values[:, k - 1, :]
+            factors = self._inner_factors(z)
+            for k in range(1, self.n_modes):
+                row = factors[:, k, :]
+                row *= factors[:, k - 1, :]
+            values *= factors
         return values
 
     def sample(self, block: range, n_samples: int, n_points: int | None = None) -> Array:
@@ -139,6 +134,25 @@ class Modes(NamedTuple):
             zero = self.zeros[..., slot]
             is_used = ~xp.isnan(zero)
             yield xp.where(is_used, zero, xp.zeros_like(zero)), is_used
+
+
+def _basis(poles: Array, z: Array, centered: Array) -> Array:
+    """Evaluate each group's TM basis, times z if it is `centered`."""
+    if on_host(z):
+        points = np.array(z.reshape(-1, z.shape[-1]), complex, order="C")
+        return loops().basis_rows(np.array(poles, complex, order="C"), points, centered.copy())
+    xp, poles = namespace(z), poles[..., None]
+    scale = xp.astype(xp.sqrt(1 - abs(poles) ** 2), poles.dtype)
+    values = scale / (1 - xp.conj(poles) * z)  # the Szegő kernels
+    if poles.shape[1]:
+        values[:, :1, :] *= xp.where(centered[:, None, None], z, xp.ones_like(z))
+    if poles.shape[1] > 1:
+        # Each mode is the one before, times that one's b_a / e_a, times its own kernel.
+        values[:, 1:, :] *= (z - poles[:, :-1, :]) / scale[:, :-1, :]
+    for k in range(1, poles.shape[1]):
+        row = values[:, k, :]
+        row *= values[:, k - 1, :]
+    return values
 
 
 def join_modes(parts: Sequence[Modes]) -> Modes:

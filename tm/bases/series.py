@@ -1,18 +1,14 @@
 """Hardy functions as Taylor series: made from samples, and evaluated inside the disk."""
 
-import cmath
 import math
 
 import numpy as np
 
 from hardy.arrays import Array, fft_module, is_complex
-from tm.backends import namespace
+from tm.backends import loops, namespace, on_host
 
 OFF_ORIGIN = 1e-100
 """Added to a point so that it has a logarithm."""
-
-_NEGLIGIBLE = 50  # a power below exp(-50) is lost in rounding, even in a second derivative
-_ROWS_PER_CALL = 16  # skipping fewer rows saves less than the slicing costs
 
 
 def hardy_series(signals: Array, *, over_z: bool) -> Array:
@@ -27,7 +23,7 @@ def hardy_series(signals: Array, *, over_z: bool) -> Array:
     n_terms = n_samples // 2 + 1
     paired = slice(1, (n_samples + 1) // 2)  # the frequencies that differ from their negatives
     n_series = 2 * n_channels if is_complex(signals) else n_channels
-    shape = (n_groups, n_series, math.prod(_matrix_shape(n_terms)))
+    shape = (n_groups, n_series, padded_length(n_terms))
     taylor = xp.zeros(shape, dtype=xp.complex128, device=signals.device)
     if is_complex(signals):
         spectrum = fft.fft(signals, norm="forward")
@@ -45,13 +41,16 @@ def hardy_series(signals: Array, *, over_z: bool) -> Array:
 class Derivatives:
     """Evaluates f(a), a f'(a) and a² f''(a) / 2 for series from `hardy_series`.
 
-    The three are power series in a, with the coefficients c[m] times 1, m and m (m − 1) / 2. Each
-    is laid out as a matrix, term m at row i and column j for m = i · width + j. Since a ** m is
-    ``a ** (i · width) * a ** j``, a point costs two short rows of powers and two products.
+    The three are power series in a, with the coefficients c[m] times 1, m and m (m − 1) / 2. NumPy
+    sums them in a loop. Other backends lay each out as a matrix, term m at row i and column j for
+    m = i · width + j. Since a ** m is ``a ** (i · width) * a ** j``, a point then costs two short
+    rows of powers and two products.
     """
 
     def __init__(self, taylor: Array, n_terms: int) -> None:
         self.xp = xp = namespace(taylor)
+        if on_host(taylor):
+            return
         self.n_rows, self.width = _matrix_shape(n_terms)
         degree = xp.astype(xp.arange(taylor.shape[-1], device=taylor.device), taylor.dtype)
         ones = xp.ones_like(degree)
@@ -60,16 +59,16 @@ class Derivatives:
         self.exponents = xp.concat([degree[: self.width], degree[:: self.width]])
 
     def tabulate(self, taylor: Array) -> Array:
-        """Stack the matrices of series, as ``(n_groups, 3 * n_channels * n_rows, width)``."""
+        """Return series in the form that `at` takes."""
+        if on_host(taylor):
+            return np.ascontiguousarray(taylor)
         three_series = taylor[:, None, ...] * self.factors
         return self.xp.reshape(three_series, (taylor.shape[0], -1, self.width))
 
-    def series(self, table: np.ndarray) -> np.ndarray:
-        """Return the series ``(n_channels, length)`` that one group's table was made from."""
-        return table.reshape(3, -1, self.n_rows * self.width)[0]
-
     def at(self, table: Array, points: Array) -> Array:
         """Evaluate at ``(n_groups, 1, n_points)``, as ``(n_groups, 3, n_channels, n_points)``."""
+        if on_host(table):
+            return loops().derivatives_of_groups(table, np.ascontiguousarray(points[:, 0]))
         xp = self.xp
         n_groups, _, n_points = points.shape
         powers = xp.exp(self.exponents[:, None] * xp.log(points))
@@ -78,18 +77,10 @@ class Derivatives:
         values = xp.sum(row_sums * powers[:, None, self.width :, :], axis=2)
         return xp.reshape(values, (n_groups, 3, -1, n_points))
 
-    def at_number(self, table: np.ndarray, point: complex) -> np.ndarray:
-        """Evaluate one group's NumPy table at one point, giving ``(3 * n_channels,)``."""
-        logarithm, width = cmath.log(point), self.width
-        decay_per_row = abs(logarithm.real) * width
-        n_needed = int(_NEGLIGIBLE / (decay_per_row + 1e-100)) + 1
-        if n_needed + _ROWS_PER_CALL < self.n_rows:  # far from the circle, few rows matter
-            powers = np.exp(self.exponents[: width + n_needed] * logarithm)
-            row_sums = table.reshape(-1, self.n_rows, width)[:, :n_needed] @ powers[:width]
-        else:
-            powers = np.exp(self.exponents * logarithm)
-            row_sums = table.dot(powers[:width]).reshape(-1, self.n_rows)
-        return row_sums.dot(powers[width:])
+
+def padded_length(n_terms: int) -> int:
+    """Return the length that `Derivatives` needs a series to be padded to."""
+    return math.prod(_matrix_shape(n_terms))
 
 
 def _matrix_shape(n_terms: int) -> tuple[int, int]:

@@ -1,14 +1,12 @@
 """The backward shift of Theorem 1, which takes one mode out of a Taylor series."""
 
 import cmath
-import functools
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from hardy.arrays import Array, as_complex_array, check_finite, fft_module
-from tm.backends import namespace, on_host
+from tm.backends import loops, namespace, on_host
 from tm.bases.modes import Modes
 from tm.bases.rational import check_poles, kernel_scale
 
@@ -43,18 +41,25 @@ def backward_shift(taylor: Any, poles: Any) -> tuple[Array, Array]:
     check_poles(poles)
     xp = namespace(taylor)
     poles = xp.astype(poles, taylor.dtype)[..., None]
-    value, remainder = shift(xp.broadcast_arrays(taylor, poles)[0], poles)
-    return (kernel_scale(poles) * value)[..., 0], remainder
+    taylor, poles = xp.broadcast_arrays(taylor, poles)
+    shape, poles = tuple(taylor.shape), poles[..., 0]
+    value, remainder = shifts(xp.reshape(taylor, (-1, 1, shape[-1])), xp.reshape(poles, (-1, 1)))
+    return kernel_scale(poles) * xp.reshape(value, shape[:-1]), xp.reshape(remainder, shape)
 
 
-def shift(taylor: Array, pole: Array) -> tuple[Array, Array]:
-    """Return f(a) and the series of ``((1 - conj(a) z) f - (1 - |a|²) f(a)) / (z - a)``.
+def shifts(taylor: Array, poles: Array) -> tuple[Array, Array]:
+    """Replace f by ``((1 - conj(a) z) f - (1 - |a|²) f(a)) / (z - a)``, for each pole in turn.
 
-    `taylor` is ``(..., n_terms)`` and `pole` and f(a) are ``(..., 1)``. Nothing is checked.
+    `taylor` is ``(n_groups, n_series, n_terms)`` and `poles` is ``(n_groups, n_poles)``. Return
+    each f(a), as ``(n_groups, n_series, n_poles)``, and the last series. Nothing is checked.
     """
     if on_host(taylor):
-        return _shift_by_recurrence(taylor, pole)
-    return _shift_on_a_grid(taylor, pole)
+        return loops().shifts(np.ascontiguousarray(taylor), poles.copy())
+    values = [taylor[..., :0]]
+    for k in range(poles.shape[1]):
+        value, taylor = _shift_on_a_grid(taylor, poles[:, k, None, None])
+        values.append(value)
+    return namespace(taylor).concat(values, axis=-1), taylor
 
 
 def drop_terms(taylor: Array, n_dropped: Array) -> Array:
@@ -70,41 +75,20 @@ def hardy_coefficients(taylor: Array, modes: Modes) -> tuple[Array, Array]:
 
     They are ``(n_groups, n_series, n_modes)``, and the reduced remainder comes with them.
     """
-    xp, values = namespace(taylor), [taylor[..., :0]]
+    xp = namespace(taylor)
+    scales = xp.sqrt(1 - abs(modes.poles[:, None, :]) ** 2)
+    if modes.zeros is None:
+        values, taylor = shifts(taylor, modes.poles)
+        return values * scales, taylor
+    parts, slots = [taylor[..., :0]], list(modes.zero_slots())
     for k in range(modes.n_modes):
-        if modes.zeros is not None:
-            taylor = drop_terms(taylor, xp.astype(modes.delays[:, k, None, None], xp.int64))
-            for zero, is_used in modes.zero_slots():
-                _, quotient = shift(taylor, zero[:, k, None, None])
-                taylor = xp.where(is_used[:, k, None, None], quotient, taylor)
-        value, taylor = shift(taylor, modes.poles[:, k, None, None])
-        values.append(value)
-    return xp.concat(values, axis=-1) * xp.sqrt(1 - abs(modes.poles[:, None, :]) ** 2), taylor
-
-
-def _shift_by_recurrence(taylor: np.ndarray, pole: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Run Horner's rule, ``h[m] = c[m] + a h[m + 1]``, on all rows as one bidiagonal system.
-
-    Then f(a) is ``h[0]``, and term m of the remainder is ``h[m + 1] - conj(a) h[m]``.
-    """
-    # BLAS stores the band as pairs: the entry above the diagonal, then the diagonal's. It never
-    # reads the latter, since `diag=1` says that they are ones.
-    negated = -pole
-    band = np.empty((*taylor.shape, 2), taylor.dtype)
-    band[..., 0] = negated
-    band[..., 0, 0] = 0  # no row feeds the one before it
-    solve = _banded_solver(taylor.dtype)
-    tails = solve(1, band.reshape(-1, 2).T, taylor.ravel(), diag=1).reshape(taylor.shape)
-    remainder = tails * negated.conj()
-    remainder[..., :-1] += tails[..., 1:]
-    return tails[..., :1].copy(), remainder
-
-
-@functools.cache
-def _banded_solver(dtype: np.dtype) -> Callable[..., np.ndarray]:
-    import scipy.linalg.blas  # importing this package should not pay for it
-
-    return scipy.linalg.blas.get_blas_funcs("tbsv", dtype=dtype)
+        taylor = drop_terms(taylor, xp.astype(modes.delays[:, k, None, None], xp.int64))
+        for zero, is_used in slots:
+            _, quotient = shifts(taylor, zero[:, k, None])
+            taylor = xp.where(is_used[:, k, None, None], quotient, taylor)
+        value, taylor = shifts(taylor, modes.poles[:, k, None])
+        parts.append(value)
+    return xp.concat(parts, axis=-1) * scales, taylor
 
 
 def _shift_on_a_grid(taylor: Array, pole: Array) -> tuple[Array, Array]:

@@ -1,14 +1,15 @@
 """Damped sinusoids: the mode of a pole is the sequence ``pole ** n`` over the N samples only."""
 
+import copy
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hardy.arguments import Progress
-from hardy.arrays import Array, is_complex, to_numpy
-from tm.backends import TINY, conjugate, mean_square
+from hardy.arrays import Array, clip, is_complex, to_numpy
+from tm.backends import TINY, conjugate, mean_square, rows_where
 from tm.bases.columns import as_coefficients, as_columns, sum_columns
 from tm.bases.modes import Modes, ramp, sinusoids, time_blocks
 from tm.limits import MAX_GROWTH
@@ -94,9 +95,16 @@ class SinusoidFamily:
         """Return the pole, on a grid, that takes the most of what the fit leaves."""
         return self._as_pole(best_sinusoid(self.residual(fit)))
 
-    def refined(self, poles: Array) -> Array:
-        """Move the poles to a local minimum of the error."""
-        return refine(self, poles)
+    def refined(self, poles: Array, is_wanted: Array = None) -> Array:
+        """Move the poles of the wanted groups, or of all, to a local minimum of the error."""
+        return refine(self, poles, is_wanted=is_wanted)
+
+    def take(self, rows: Any) -> "SinusoidFamily":
+        """Return what can `linearize` and `move` the poles of some of the groups."""
+        other = copy.copy(self)
+        other.problem = self.problem.take(rows)
+        other.energy, other.price = self.energy[rows], self.price[rows]
+        return other
 
     def other_starts(self, fit: Fit) -> Iterator[Array]:
         """Yield the poles of ESPRIT, and those of the largest Fourier terms if they fit better."""
@@ -119,7 +127,7 @@ class SinusoidFamily:
         xp, n_samples = self.xp, self.problem.n_samples
         logarithm = xp.log(poles)
         reach = 3 + abs(xp.real(logarithm)) * n_samples  # half a bin, and more with the decay
-        return self._as_pole(logarithm + step / xp.clip(abs(step) / reach, min=1.0) / n_samples)
+        return self._as_pole(logarithm + step / clip(abs(step) / reach, min=1.0) / n_samples)
 
     def linearize(self, poles: Array, last: Point | None) -> Point:
         """Set up the Gauss-Newton equations for the step s of the poles.
@@ -167,13 +175,15 @@ class SinusoidFamily:
         scales = peak_scales(identity)[:, None]
         reach = problem.options.reach * xp.sqrt(xp.sum(problem.ranges**2, axis=1))[:, None, None]
         sizes = abs(solved[..., n_tangent_columns:] / scales) ** 2
-        if xp.any(xp.sum(sizes, axis=(1, 2)) > reach[:, 0, 0] ** 2, axis=0):
-            eigenvalues, vectors = xp.linalg.eigh(system * scales * scales.mT)
-            along = conjugate(vectors).mT @ (with_signals * scales)
+        is_too_far = xp.sum(sizes, axis=(1, 2)) > reach[:, 0, 0] ** 2
+        if xp.any(is_too_far, axis=0):
+            far = (rows_where(is_too_far), ...)
+            eigenvalues, vectors = xp.linalg.eigh(system[far] * scales * scales.mT)
+            along = conjugate(vectors).mT @ (with_signals[far] * scales)
             squares = xp.sum(abs(along) ** 2, axis=-1, keepdims=True)
-            added = ridge_for_norm(xp.real(eigenvalues)[..., None], squares, reach)
-            system = system + identity * (added / scales**2)
-            solved = xp.linalg.solve(system, right_sides)
+            added = ridge_for_norm(xp.real(eigenvalues)[..., None], squares, reach[far])
+            system[far] = system[far] + identity * (added / scales**2)
+            solved[far] = xp.linalg.solve(system[far], right_sides[far])
         absorbed, weights = solved[..., :n_tangent_columns], solved[..., n_tangent_columns:]
 
         captured = xp.real(conjugate(weights) * (2 * with_signals - mode_gram @ weights))
@@ -237,6 +247,6 @@ class SinusoidFamily:
     def _as_pole(self, logarithm: Array) -> Array:
         """Keep the decay or growth within its limits, and a real signal's frequency positive."""
         xp = self.xp
-        growth = xp.clip(xp.real(logarithm), -_MAX_DECAY, self.max_growth)
+        growth = clip(xp.real(logarithm), min=-_MAX_DECAY, max=self.max_growth)
         poles = xp.exp(1j * xp.astype(xp.imag(logarithm), xp.complex128) + growth)
         return xp.where(xp.imag(poles) < 0, xp.conj(poles), poles) if self.is_real else poles

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from hardy.arrays import Array
-from tm.backends import TINY, conjugate, invert_lower, namespace
+from hardy.arrays import Array, clip
+from tm.backends import TINY, conjugate, invert_lower, namespace, on_host
 from tm.methods.problem import Problem
 
 RIDGE = 1e-12
@@ -69,6 +69,8 @@ def ridge_for_norm(eigenvalues: Array, squares: Array, norm: Array) -> Array:
         terms = squares / shifted**2
         total = xp.sum(terms, axis=1, keepdims=True)
         slope = xp.sum(terms / shifted, axis=1, keepdims=True)
-        excess = xp.clip(xp.sqrt(total) / (norm + 1e-100) - 1, min=0.0)
+        excess = clip(xp.sqrt(total) / (norm + 1e-100) - 1, min=0.0)
+        if on_host(excess) and excess.max() < 1e-13:
+            break
         ridge = ridge + excess * total / (slope + TINY)
     return ridge

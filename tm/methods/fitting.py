@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hardy.arrays import Array, is_complex, to_numpy
-from tm.backends import TINY, conjugate, mean_square, namespace
+from tm.backends import TINY, conjugate, mean_square, namespace, rows_where
 from tm.bases.columns import sample_columns, used_columns
 from tm.bases.modes import Modes, time_blocks
 from tm.bases.shift import hardy_coefficients
@@ -114,13 +114,15 @@ def _within_reach(
     is_too_far = norms > reach.mT
     if not xp.any(is_too_far, axis=(0, 1, 2)):
         return weights
-    scale = scale[..., None]
-    eigenvalues, vectors = xp.linalg.eigh(equations.gram * scale * scale.mT)
+    far = (rows_where(xp.any(is_too_far, axis=(1, 2))), ...)
+    scale = scale[far][..., None]
+    eigenvalues, vectors = xp.linalg.eigh(equations.gram[far] * scale * scale.mT)
     eigenvalues = xp.real(eigenvalues)[..., None]
-    along = conjugate(vectors).mT @ (equations.products * scale)
-    ridge = ridge_for_norm(eigenvalues, abs(along) ** 2, reach)
-    bounded = scale * (vectors @ (along / (abs(eigenvalues) + RIDGE + ridge)))
-    return xp.where(is_too_far, bounded.mT, weights)
+    along = conjugate(vectors).mT @ (equations.products[far] * scale)
+    ridge = ridge_for_norm(eigenvalues, abs(along) ** 2, reach[far])
+    bounded = xp.asarray(weights, copy=True)
+    bounded[far] = (scale * (vectors @ (along / (abs(eigenvalues) + RIDGE + ridge)))).mT
+    return xp.where(is_too_far, bounded, weights)
 
 
 def peak_scales(used: Array) -> Array:

@@ -6,7 +6,7 @@ from hardy.arguments import Progress
 from hardy.arrays import Array
 from tm.backends import on_host, total_energy
 from tm.bases.modes import Modes
-from tm.bases.shift import shift
+from tm.bases.shift import shifts
 from tm.methods.pole_search import PoleSearch
 from tm.methods.problem import Problem
 
@@ -24,19 +24,18 @@ def greedy_modes(
     """
     xp, remainder = problem.xp, problem.taylor
     search = PoleSearch(remainder, problem.n_terms)
-    poles = xp.zeros((problem.n_groups, counts[-1], 1), dtype=xp.complex128, device=problem.device)
+    poles = []
     floor = problem.floor[:, None, None]
     energy = total_energy(remainder)
     for n_done in range(1, counts[-1] + 1):
         if before_pole is not None:
             remainder = before_pole(remainder, search)
-        pole = search.best_pole(remainder, energy)
-        poles[:, n_done - 1 : n_done, :] = pole
-        _, remainder = shift(remainder, pole)
+        poles.append(search.best_pole(remainder, energy))
+        _, remainder = shifts(remainder, poles[-1])
         energy = total_energy(remainder)
         progress(n_done, counts[-1])
         is_spent = on_host(remainder) and xp.count_nonzero(energy > floor) == 0
         if is_spent or n_done in counts:
-            yield Modes(poles[:, :n_done, 0])
+            yield Modes(xp.concat(poles, axis=1))
         if is_spent:
             return

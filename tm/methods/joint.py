@@ -25,8 +25,8 @@ class Path(Protocol):
     def next_pole(self, fit: Fit) -> Array:
         """Return the pole ``(n_groups, 1)`` that takes the most of what the fit leaves."""
 
-    def refined(self, poles: Array) -> Array:
-        """Move the poles to a local minimum of the error."""
+    def refined(self, poles: Array, is_wanted: Array) -> Array:
+        """Move the poles of the wanted groups to a local minimum of the error."""
 
     def other_starts(self, fit: Fit) -> Iterator[Array]:
         """Yield as many poles as the fit has, found in ways that share none of its mistakes."""
@@ -41,7 +41,7 @@ def grow(problem: Problem, path: Path, counts: Sequence[int], progress: Progress
         is_open = before > problem.floor  # the other groups keep their poles, in their order
         extended = xp.concat([fit.modes.poles, path.next_pole(fit)], axis=1)
         if n_modes <= _ALWAYS_MOVED or n_modes % (5 if n_modes <= 100 else 10) == 0:
-            fit = path.fit(xp.where(is_open[:, None], path.refined(extended), extended))
+            fit = path.fit(path.refined(extended, is_open))
             # The cost that is minimized is not quite the error, so the error may have risen.
             has_risen = fit.energy_left() > before
             if xp.any(has_risen, axis=0):
@@ -51,7 +51,7 @@ def grow(problem: Problem, path: Path, counts: Sequence[int], progress: Progress
                 is_better = is_open & (rival.energy_left() < fit.energy_left())
                 if xp.any(is_better, axis=0):
                     fit = _choose(is_better, rival, fit)
-                    moved = path.fit(path.refined(start))
+                    moved = path.fit(path.refined(start, is_better))
                     fit = _choose(is_better & (moved.energy_left() < fit.energy_left()), moved, fit)
         else:
             fit = path.fit(extended)

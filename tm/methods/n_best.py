@@ -1,14 +1,17 @@
 """N-best approximation: TM modes whose poles are moved together to a local minimum of the error."""
 
+import copy
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from hardy.arguments import Progress
-from hardy.arrays import Array, to_numpy
-from tm.backends import TINY, namespace, total_energy
-from tm.bases.modes import Modes, geometric, time_blocks
+from hardy.arrays import Array, clip, to_numpy
+from tm.backends import namespace, total_energy
+from tm.bases.modes import Modes
 from tm.bases.rational import inverse_blaschke_factor
+from tm.bases.series import OFF_ORIGIN
 from tm.bases.shift import hardy_coefficients
 from tm.methods.fitting import Fit, fit_modes
 from tm.methods.joint import grow
@@ -45,11 +48,17 @@ class RationalFamily:
     def next_pole(self, fit: Fit) -> Array:
         """Return the greedy pole of the remainder."""
         _, remainder = hardy_coefficients(self.problem.taylor, fit.modes)
-        return self.search.best_pole(remainder, total_energy(remainder))[..., 0]
+        return self.search.best_pole(remainder, total_energy(remainder))
 
-    def refined(self, poles: Array) -> Array:
-        """Move the poles to a local minimum of the error."""
-        return refine(self, poles)
+    def refined(self, poles: Array, is_wanted: Array = None) -> Array:
+        """Move the poles of the wanted groups, or of all, to a local minimum of the error."""
+        return refine(self, poles, is_wanted=is_wanted)
+
+    def take(self, rows: Any) -> "RationalFamily":
+        """Return what can `linearize` and `move` the poles of some of the groups."""
+        other = copy.copy(self)
+        other.problem = self.problem.take(rows)
+        return other
 
     def other_starts(self, fit: Fit) -> Iterator[Array]:
         """Yield the poles of signals that are rational, which aliasing hides from the Hardy norm.
@@ -81,10 +90,9 @@ class RationalFamily:
         as_if_last = coefficients @ xp.conj(xp.flip(reversed_basis, axis=1))
         gains = as_if_last * ((1 - abs(poles) ** 2) * xp.conj(_outward(poles)))[:, None, :]
 
-        at_poles, logarithms = 0, xp.log(poles + TINY)
-        for block in time_blocks(remainder.shape[-1], poles):
-            terms = remainder[..., block.start : block.stop]
-            at_poles = at_poles + terms @ geometric(logarithms, block).mT
+        derivatives = self.search.derivatives
+        table = derivatives.tabulate(remainder)
+        at_poles = derivatives.at(table, poles[:, None, :] + OFF_ORIGIN)[:, 0, ...]
         kernels = 1 / (1 - poles[:, :, None] * xp.conj(poles)[:, None, :])
         hermitian = kernels * (xp.conj(gains).mT @ gains)
         pull = xp.sum(gains * xp.conj(at_poles), axis=1)
@@ -96,9 +104,9 @@ class RationalFamily:
         """Move along a geodesic, by a step of at most 1/2, and no further than the edge."""
         xp = namespace(poles)
         # The basis is analytic in the conjugate of a pole, so that is what the step is for.
-        offset = xp.conj(step) * _outward(poles) / xp.clip(2 * abs(step), min=1.0)
+        offset = xp.conj(step) * _outward(poles) / clip(2 * abs(step), min=1.0)
         moved = inverse_blaschke_factor(offset, poles)
-        return moved / xp.clip(abs(moved) / self.max_radius, min=1.0)
+        return moved / clip(abs(moved) / self.max_radius, min=1.0)
 
 
 def _outward(poles: Array) -> Array:

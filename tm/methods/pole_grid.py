@@ -10,6 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+GRID_SHARE = 0.8
+"""Of a peak's energy, the least that its nearest point of the grid has."""
+
 _MAX_RING_STEP = 0.48
 _RINGS_PER_FFT = 4  # the rows that SciPy's FFT transforms at once
 _ANGLES_PER_WIDTH = 7.0  # a ring at 1 - d from the center has this many angles, over d,
@@ -17,7 +20,6 @@ _ANGLES_PER_TERM = 2.4  # unless the degree of the series limits the detail soon
 _MIN_ANGLES = 128
 _CHEAP_FFT = 1024  # below this length, more rows cost less than another call
 _CACHED_TERMS = 2**16
-_TABULATED_POINTS = 2**19
 
 
 class Tier(NamedTuple):
@@ -28,51 +30,27 @@ class Tier(NamedTuple):
     n_angles: int
 
 
-class PoleGrid:
-    """The rings from the outermost inward. Their points are numbered in that order.
+class Rings(NamedTuple):
+    """The rings from the outermost inward. Their points are numbered in that order, clockwise."""
 
-    A small grid keeps a table of its points. For a long signal that would take 130 bytes a sample,
-    so a large one works them out when asked.
-    """
+    starts: np.ndarray  # the first point of each
+    firsts: np.ndarray  # the number of that point
+    sizes: np.ndarray
+    share: float  # of a peak's energy, the least that the nearest ring reaches
 
-    def __init__(self, tiers: list[Tier], starts: np.ndarray, ring_share: float) -> None:
-        self.tiers = tiers
-        self.ring_share = ring_share  # of a peak's energy, the least that the nearest ring reaches
-        self._starts = starts  # the first point of each ring
-        self._sizes = np.repeat(
-            [tier.n_angles for tier in tiers], [len(tier.weights) for tier in tiers]
-        )
-        self._ends = np.cumsum(self._sizes)
-        self.n_points = int(self._ends[-1])
-        self._points = self._neighbors = None
-        if self.n_points <= _TABULATED_POINTS:
-            every = np.arange(self.n_points)
-            self._points, self._neighbors = self.points(every), self.neighbors(every)
+
+class PoleGrid(NamedTuple):
+    """The rings, and how to evaluate a series on them."""
+
+    tiers: list[Tier]
+    rings: Rings
+    n_points: int
 
     def points(self, indices: np.ndarray) -> np.ndarray:
         """Return the points with these numbers."""
-        if self._points is not None:
-            return self._points.take(indices)
-        rings, firsts, sizes = self._rings_of(indices)
-        return self._starts[rings] * np.exp(-2j * np.pi / sizes * (indices - firsts))
-
-    def point(self, index: int) -> complex:
-        """Return one point as a Python number."""
-        if self._points is not None:
-            return self._points.item(index)
-        return self.points(np.array([index])).item()
-
-    def neighbors(self, indices: np.ndarray) -> np.ndarray:
-        """Return the numbers ``(2, n)`` of the points before and after each on its ring."""
-        if self._neighbors is not None:
-            return self._neighbors.take(indices, axis=1)
-        _, firsts, sizes = self._rings_of(indices)
-        return firsts + (indices - firsts + np.array([[-1], [1]])) % sizes
-
-    def _rings_of(self, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return each point's ring, with the number of that ring's first point and its size."""
-        rings = np.searchsorted(self._ends, indices, side="right")
-        return rings, self._ends[rings] - self._sizes[rings], self._sizes[rings]
+        starts, firsts, sizes, _ = self.rings
+        own = np.searchsorted(firsts, indices, side="right") - 1
+        return starts[own] * np.exp(-2j * np.pi / sizes[own] * (indices - firsts[own]))
 
 
 def pole_grid(n_terms: int) -> PoleGrid:
@@ -105,7 +83,9 @@ def _make_grid(n_terms: int) -> PoleGrid:
     # At a summit the logarithm of the energy curves by at most 2; the rest is a margin.
     half_ring_step = farthest / n_rings / 2
     ring_share = math.exp(-2 * half_ring_step**2) - 0.03
-    return PoleGrid(tiers, np.concatenate(all_starts), ring_share)
+    sizes = np.array([tier.n_angles for tier in tiers for _ in tier.weights])
+    rings = Rings(np.concatenate(all_starts), sizes.cumsum() - sizes, sizes, ring_share)
+    return PoleGrid(tiers, rings, int(sizes.sum()))
 
 
 def _count_angles(radius: float, n_terms: int) -> int:

@@ -1,10 +1,12 @@
 """What every method starts from: signals that are centered and scaled, and a goal."""
 
+import copy
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from hardy.arrays import Array, is_complex, peak_scale, to_numpy
+from hardy.arrays import Array, clip, is_complex, peak_scale, to_numpy
 from tm.backends import in_double_precision, mean_square, namespace, real_channels, total_energy
 from tm.bases.modes import ramp
 from tm.bases.series import hardy_series
@@ -54,7 +56,7 @@ class Problem:
         self.means = origin + mean * self.scale  # in the caller's units
         self.variance = mean_square(signals)
         # The clip keeps the square in range for a huge constant.
-        level = xp.clip(abs(self.means / self.scale), max=1e100) * self.known_share**0.5
+        level = clip(abs(self.means / self.scale), max=1e100) * self.known_share**0.5
         self.whole_energy = self.variance + level[..., 0] ** 2
         if not self.is_centered:
             signals += self.means / self.scale
@@ -78,6 +80,15 @@ class Problem:
             self.jumps = xp.zeros_like(self.means)
         self.signals = signals
         self.channel_energy = mean_square(signals)
+
+    def take(self, rows: Any) -> "Problem":
+        """Return the problem of some of the groups."""
+        other = copy.copy(self)
+        for name, value in vars(self).items():
+            if isinstance(value, type(self.signals)):  # every array has the groups first
+                setattr(other, name, value[rows, ...])
+        other.n_groups = other.signals.shape[0]
+        return other
 
     def raise_floor(self, squared_offsets: Array) -> None:
         """Count the rounding of samples from which the caller has taken offsets of this size."""
@@ -123,6 +134,6 @@ class Problem:
             targets["tolerance"] = options.tolerance**2 * xp.sum(self.variance, axis=1)
         if options.noise_level is not None:
             # No error exceeds the peak, and a larger ratio could overflow.
-            level = options.noise_level / xp.clip(self.scale, min=options.noise_level / 4)
+            level = options.noise_level / clip(self.scale, min=options.noise_level / 4)
             targets["noise"] = self.n_channels * (level**2 * self.known_share)[:, 0, 0]
         return targets

@@ -7,10 +7,10 @@ Jacobian is the change of the fit at fixed weights, less the part that new weigh
 Every group takes its own steps.
 """
 
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
-from hardy.arrays import Array
-from tm.backends import namespace
+from hardy.arrays import Array, clip
+from tm.backends import namespace, on_host, rows_where
 
 N_STEPS = 30
 STALLED = 3e-4
@@ -40,32 +40,55 @@ class Family(Protocol):
     def linearize(self, poles: Array, last: Point | None) -> Point:
         """Fit the weights, and set up the equations of a step. `last` is the best point so far."""
 
+    def take(self, rows: Any) -> "Family":
+        """Return what can `linearize` and `move` the poles of some of the groups."""
+
     def move(self, poles: Array, step: Array) -> Array:
         """Take the step, or as much of it as is safe."""
 
 
-def refine(family: Family, poles: Array, n_steps: int = N_STEPS, stalled: float = STALLED) -> Array:
-    """Lower the cost by moving the `poles` of each group until its steps stop paying."""
+def refine(
+    family: Family,
+    poles: Array,
+    n_steps: int = N_STEPS,
+    stalled: float = STALLED,
+    *,
+    is_wanted: Array = None,
+) -> Array:
+    """Lower the cost by moving the `poles` of each wanted group until its steps stop paying."""
     xp = namespace(poles)
-    best = family.linearize(poles, None)
-    damping = xp.full_like(best.cost, _FIRST_DAMPING)
-    is_moving = damping > 0
-    was_slow = ~is_moving
+    if is_wanted is None:
+        is_wanted = xp.full(poles.shape[0], True, device=poles.device)
+    found, rows = xp.asarray(poles, copy=True), rows_where(is_wanted)
+    is_moving = is_wanted[rows]
+    if not xp.any(is_moving, axis=0):
+        return found
+    if is_moving.shape != is_wanted.shape:
+        family = family.take(rows)
+    best = family.linearize(poles[rows, ...], None)
+    damping, was_slow = xp.full_like(best.cost, _FIRST_DAMPING), ~is_moving
     for _ in range(n_steps):
         step = _damped_step(best, damping)
         is_moving = is_moving & (xp.max(abs(step), axis=1) > _ROUNDING)
         if not xp.any(is_moving, axis=0):
             break
+        if on_host(poles) and not is_moving.all():  # the others need take no part in the steps
+            found[rows] = best.poles
+            family, best = family.take(is_moving), Point._make(each[is_moving] for each in best)
+            rows, step, damping, was_slow, is_moving = (
+                each[is_moving] for each in (rows, step, damping, was_slow, is_moving)
+            )
         trial = family.linearize(family.move(best.poles, step), best)
         is_better = (trial.cost < best.cost) & is_moving
 
         # One small change may come of too much damping, but two in a row mean a minimum.
         is_slow = abs(best.cost - trial.cost) < stalled * best.cost
         damping = xp.where(is_better, damping / _DAMPING_FALL, damping * _DAMPING_RISE)
-        damping = xp.clip(damping, min=1e-12, max=1e9)
+        damping = clip(damping, min=1e-12, max=1e9)
         is_moving = is_moving & ~(is_slow & was_slow) & (damping < _HOPELESS_DAMPING)
         best, was_slow = _choose(is_better, trial, best), is_slow
-    return best.poles
+    found[rows, ...] = best.poles
+    return found
 
 
 def as_real_equations(

@@ -9,12 +9,12 @@ import math
 from collections.abc import Iterator, Sequence
 
 from hardy.arguments import Progress
-from hardy.arrays import Array
-from tm.backends import TINY, namespace, total_energy
+from hardy.arrays import Array, clip
+from tm.backends import TINY, namespace, pad, total_energy
 from tm.bases.modes import Modes
 from tm.bases.rational import inverse_blaschke_factor
-from tm.bases.series import OFF_ORIGIN, Derivatives
-from tm.bases.shift import drop_terms, shift
+from tm.bases.series import OFF_ORIGIN, Derivatives, padded_length
+from tm.bases.shift import drop_terms, shifts
 from tm.methods.greedy import greedy_modes
 from tm.methods.pole_search import PoleSearch
 from tm.methods.problem import Problem
@@ -71,7 +71,9 @@ def _divide_zeros(taylor: Array, search: PoleSearch, n_zeros: int) -> tuple[Arra
     guesses = _nearest_zeros(taylor, center, polynomial_degree(n_zeros))
     for slot in range(n_zeros):
         zero = _polish(taylor, guesses[..., slot : slot + 1], search.derivatives)
-        value, quotient = shift(taylor, zero)  # where f vanishes, the shift is the division
+        value, quotient = shifts(
+            taylor, zero[..., 0]
+        )  # where f vanishes, this is the division
         is_zero = (total_energy(value) < _VANISHES * energy) & (abs(zero) < 1 - 1e-9)
         taylor = xp.where(is_zero, quotient, taylor)
         zeros[:, slot] = xp.where(is_zero[:, 0, 0], zero[:, 0, 0], zeros[:, slot])
@@ -81,40 +83,47 @@ def _divide_zeros(taylor: Array, search: PoleSearch, n_zeros: int) -> tuple[Arra
 def _nearest_zeros(taylor: Array, center: Array, degree: int) -> Array:
     """Estimate zeros, nearest first, from the expansion of f in powers of w = b_center(z)."""
     xp = namespace(taylor)
-    terms = []
-    for _ in range(degree + 1):  # each shift at the same pole gives the next term
-        value, taylor = shift(taylor, center)
-        terms.append(value)
-    series = xp.conj(terms[0]).mT @ xp.concat(terms, axis=-1)  # the channels, added in phase
+    # Each shift at the same pole gives the next term.
+    terms, _ = shifts(taylor, xp.broadcast_to(center, (center.shape[0], degree + 1)))
+    series = xp.conj(terms[..., :1]).mT @ terms  # the channels, added in phase
     # The center is a peak, so the first term is the largest. In u = 1 / w it leads, which keeps
     # the roots bounded. The largest of them are the zeros nearest to the center.
-    roots = _all_roots(xp.flip(series / (series[..., :1] + TINY), axis=-1).mT).mT
+    roots = _all_roots(xp.flip(series / (series[..., :1] + TINY), axis=-1))
     roots = xp.take_along_axis(roots, xp.argsort(-abs(roots), axis=2), axis=2)
-    w = xp.conj(roots) / xp.clip(abs(roots) ** 2, min=1.02)  # 1 / u, but kept inside the disk
-    return inverse_blaschke_factor(w, center)
+    w = xp.conj(roots) / clip(abs(roots) ** 2, min=1.02)  # 1 / u, but kept inside the disk
+    return inverse_blaschke_factor(w, center[..., None])
 
 
 def _all_roots(monic: Array) -> Array:
-    """Find the roots of polynomials ``(n_groups, degree + 1, 1)``, constant term first.
+    """Find the roots of polynomials ``(n_groups, 1, degree + 1)``, constant term first.
 
     This is Aberth's method: Newton steps for all the roots at once, in which they repel each
     other. Unlike an eigenvalue solver, it takes a whole batch on any backend.
     """
-    xp, degree = namespace(monic), monic.shape[1] - 1
-    exponents = xp.astype(xp.arange(degree + 1, device=monic.device), monic.dtype)
-    coefficients = xp.concat([monic, monic * exponents[:, None]], axis=-1)  # of p and of u p'
-    identity = xp.eye(degree, dtype=monic.dtype, device=monic.device)
+    xp, n_terms = namespace(monic), monic.shape[-1]
+    padded = pad(monic, padded_length(n_terms))
+    derivatives = Derivatives(padded, n_terms)
+    table = derivatives.tabulate(padded)
     # Start on a circle, turned so that real coefficients do not trap the roots in mirror pairs.
-    start = 1.1 * xp.exp((exponents[1:, None] + 0.3) * 2j * math.pi / degree)
-    roots = xp.zeros_like(monic[:, :1, :]) + start
+    turns = xp.astype(xp.arange(1, n_terms, device=monic.device), monic.dtype) + 0.3
+    roots = xp.zeros_like(monic[..., :1]) + 1.1 * xp.exp(turns * 2j * math.pi / (n_terms - 1))
     for _ in range(_ABERTH_STEPS):
-        sums = xp.exp(xp.log(roots + TINY) * exponents) @ coefficients
-        value, slope = sums[..., :1] * roots, sums[..., 1:]  # u p(u) and u p'(u)
-        # The identity makes a root's distance from itself 1, which is then taken off the sum.
-        repulsion = xp.sum(1 / (roots - roots.mT + identity + 1e-100), axis=-1, keepdims=True) - 1
-        step = value / (slope - value * repulsion + 1e-200)
-        roots = roots - step / xp.clip(abs(step), min=1.0)
+        values = derivatives.at(table, roots + OFF_ORIGIN)
+        value, slope = values[:, 0, ...] * roots, values[:, 1, ...]  # u p(u) and u p'(u)
+        step = value / (slope - value * _repulsions(roots) + 1e-200)
+        roots = roots - step / clip(abs(step), min=1.0)
     return roots
+
+
+def _repulsions(roots: Array) -> Array:
+    """Return for each root the sum of ``1 / (root - other)`` over the others."""
+    xp = namespace(roots)
+    # Single real numbers divide many times faster, and these need only keep the roots apart.
+    real, imag = xp.astype(xp.real(roots), xp.float32), xp.astype(xp.imag(roots), xp.float32)
+    across, up = real - real.mT, imag - imag.mT
+    squares, ones = across * across + up * up + 1e-30, xp.ones_like(real)
+    sums = [xp.astype(ones @ (each / squares), roots.dtype) for each in (across, up)]
+    return sums[0] - 1j * sums[1]
 
 
 def _polish(taylor: Array, zero: Array, derivatives: Derivatives) -> Array:

@@ -65,8 +65,8 @@ def resonances(
     least = n_modes or 1
     if _room_for_modes(channels) < least:
         raise ValueError(
-            f"{_count_known(channels)} samples are too few: at least {_MIN_SAMPLES} are needed, and each "
-            "resonance takes four real numbers."
+            f"{_count_known(channels)} samples are too few: at least {_MIN_SAMPLES} are needed, "
+            "and each resonance takes four real numbers."
         )
 
     def table_from(start: int, most: int, report: Progress) -> Resonances:
