@@ -11,10 +11,14 @@ from typing import Any, NamedTuple, Protocol
 
 from hardy.arrays import Array, clip
 from tm.backends import namespace, on_host, rows_where
+from tm.methods.problem import Problem
 
 N_STEPS = 30
-STALLED = 3e-4
-"""A relative gain in energy that is not worth another step."""
+
+# A step is not worth another if it gains less than this share of the error's energy,
+_STALLED = 3e-4
+_STALLED_SAMPLES = 3  # or than these samples hold of it, which noise alone would give,
+_STALLED_IF_SHORT = 1e-2  # up to this share
 
 # The damping is relative to the curvature. It falls after a step that helps, and rises otherwise.
 _FIRST_DAMPING = 1e-2
@@ -37,6 +41,8 @@ class Point(NamedTuple):
 class Family(Protocol):
     """A kind of mode whose poles can be moved by complex steps."""
 
+    problem: Problem
+
     def linearize(self, poles: Array, last: Point | None) -> Point:
         """Fit the weights, and set up the equations of a step. `last` is the best point so far."""
 
@@ -51,12 +57,15 @@ def refine(
     family: Family,
     poles: Array,
     n_steps: int = N_STEPS,
-    stalled: float = STALLED,
+    stalled: float | None = None,
     *,
     is_wanted: Array = None,
 ) -> Array:
     """Lower the cost by moving the `poles` of each wanted group until its steps stop paying."""
     xp = namespace(poles)
+    if stalled is None:
+        n_values = family.problem.n_samples * family.problem.n_channels
+        stalled = min(max(_STALLED_SAMPLES / n_values, _STALLED), _STALLED_IF_SHORT)
     if is_wanted is None:
         is_wanted = xp.full(poles.shape[0], True, device=poles.device)
     found, rows = xp.asarray(poles, copy=True), rows_where(is_wanted)
