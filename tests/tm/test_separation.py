@@ -170,3 +170,9 @@ def test_a_strong_drift_does_not_bend_a_slow_part():
     result = tm.separate(drift + part + 0.03 * noise(1500))
     assert len(result) == 1
     assert decibels(part, result.components()[0]) > 25
+
+
+def test_chirps_that_are_muted_while_they_cross_go_on_as_themselves():
+    parts = np.real(MIXTURES["chirps that cross"]) * (abs(U - 0.48) > 0.06)
+    result = tm.separate(parts.sum(axis=0) + 0.05 * noise(1500), 2)
+    assert decibels(parts, result.components()).min() > 20

@@ -71,9 +71,7 @@ def _divide_zeros(taylor: Array, search: PoleSearch, n_zeros: int) -> tuple[Arra
     guesses = _nearest_zeros(taylor, center, polynomial_degree(n_zeros))
     for slot in range(n_zeros):
         zero = _polish(taylor, guesses[..., slot : slot + 1], search.derivatives)
-        value, quotient = shifts(
-            taylor, zero[..., 0]
-        )  # where f vanishes, this is the division
+        value, quotient = shifts(taylor, zero[..., 0])  # where f vanishes, this is the division
         is_zero = (total_energy(value) < _VANISHES * energy) & (abs(zero) < 1 - 1e-9)
         taylor = xp.where(is_zero, quotient, taylor)
         zeros[:, slot] = xp.where(is_zero[:, 0, 0], zero[:, 0, 0], zeros[:, slot])

@@ -19,6 +19,13 @@ class Piece(NamedTuple):
     phase: Curve
 
 
+class _Link(NamedTuple):
+    rank: float  # the lowest is taken first
+    mismatch: float  # below one if the two may be one oscillation
+    first: Part
+    second: Part
+
+
 def as_voices(parts: Sequence[Part], most: int, *, is_count_given: bool) -> list[list[Piece]]:
     """Chain parts that follow one another, and return the `most` strongest by rising frequency.
 
@@ -26,7 +33,7 @@ def as_voices(parts: Sequence[Part], most: int, *, is_count_given: bool) -> list
     """
     chain_of = {part: [part] for part in parts}
     n_chains = len(parts)
-    for mismatch, first, second in _links(parts):
+    for _, mismatch, first, second in _links(parts):
         early, late = chain_of[first], chain_of[second]
         is_wanted = mismatch < 1 or (is_count_given and n_chains > most)
         if is_wanted and early[-1] is first and late[0] is second:
@@ -39,7 +46,7 @@ def as_voices(parts: Sequence[Part], most: int, *, is_count_given: bool) -> list
     return [[Piece(part.amplitude, part.phase) for part in chain] for chain in chains]
 
 
-def _links(parts: Sequence[Part]) -> list[tuple[float, Part, Part]]:
+def _links(parts: Sequence[Part]) -> list[_Link]:
     """Return the ways in which one part may go on as a later one, best first."""
     if len(parts) < 2:
         return []
@@ -50,6 +57,7 @@ def _links(parts: Sequence[Part]) -> list[tuple[float, Part, Part]]:
     # At its very end a part's frequency is least certain, so that a little inside counts too.
     early, late = np.array([each[[len(each) // 4, -len(each) // 4]] for each in frequencies]).T
     sweeps = np.array([np.ptp(each) for each in frequencies])
+    slopes = 2 * (late - early) / lengths
     links = []
     for index, part in enumerate(parts):
         shorter, gaps = np.minimum(lengths, lengths[index]), starts - stops[index]
@@ -63,11 +71,17 @@ def _links(parts: Sequence[Part]) -> list[tuple[float, Part, Part]]:
             sweep * shorter > 20
         )
         mismatches[(gaps < -shorter / 4)] = np.inf
+        # Where a click has cut two parts as they cross, only their courses tell which is which.
+        expected = late[index] + slopes[index] * (gaps + (lengths[index] + lengths) / 4)
+        swerves = abs(early - expected) + abs(slopes - slopes[index]) * shorter / 2
+        ranks = mismatches + 2 * np.minimum(swerves / (2 * math.pi / shorter + sweep), 1)
         best = np.argsort(mismatches)[:_CANDIDATES]
         links += [
-            (mismatches[other], part, parts[other]) for other in best if mismatches[other] < np.inf
+            _Link(ranks[other], mismatches[other], part, parts[other])
+            for other in best
+            if mismatches[other] < np.inf
         ]
-    return sorted(links, key=lambda link: link[0])
+    return sorted(links, key=lambda link: (link.mismatch >= 1, link.rank))
 
 
 def _mean_frequency(chain: Sequence[Part]) -> float:
