@@ -137,6 +137,7 @@ def compare_hard_inputs(peer, folder):
 
 def compare_costs(peer, folder):
     x = signals.monitor_channels(folder)[0, :16_384]
+    tm.decompose(x, 1)  # loads SciPy and Numba
     theirs = peer.decompose(x, 50, repeats=0)[1] / 2**20
     ours = measure(partial(tm.decompose, x, 50), repeats=0)[1] / 2**20
     n_best = max(
@@ -154,7 +155,7 @@ def compare_costs(peer, folder):
 
 def run_long(folder, n_samples):
     x = np.resize(signals.monitor_channels(folder)[0], n_samples)
-    tm.decompose(x[:100], 2)  # loads SciPy's modules
+    tm.decompose(x[:100], 2)  # loads SciPy and Numba
     seconds = measure(partial(tm.decompose, x, 50), repeats=1)[1]
     unit = 1 if sys.platform == "darwin" else 1024
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 2**20
@@ -183,7 +184,7 @@ def main():
         compare(peer, arguments.signals)
     peer.close()
     measure_growth(arguments.signals)
-    print(f"Least CPU time, one thread each. {describe_machine('numpy', 'scipy')}.")
+    print(f"Least CPU time, one thread each. {describe_machine('numpy', 'scipy', 'numba')}.")
 
 
 if __name__ == "__main__":

@@ -41,7 +41,9 @@ class Peer:
         request = [np.atleast_2d(x).tolist(), n_modes, repeats, shared_poles]
         print(json.dumps(request), file=self.process.stdin, flush=True)
         if not (answer := self.process.stdout.readline()):
-            sys.exit("The peer ended with no answer; docs/decomposition.md says how to install it.")
+            sys.exit(
+                "The peer ended with no answer; docs/results-signals.md says how to install it."
+            )
         y, cost = json.loads(answer)
         return np.reshape(y, x.shape), cost
 

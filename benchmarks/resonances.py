@@ -1,6 +1,7 @@
 """Compare `tm.resonances` with ESPRIT and with the Cramér-Rao bound, over noisy trials."""
 
 import argparse
+import itertools
 import os
 import time
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ import tm
 from benchmarks.harness import describe_machine, markdown_table
 
 WINDOW_SHARES = (1 / 5, 1 / 3, 1 / 2)  # of the length, for ESPRIT's Hankel matrix
+CUTS = (1, 2, 4, 8)  # ESPRIT also gets only the first half and so on, before the modes have faded
 
 
 @dataclass
@@ -106,7 +108,7 @@ def reported_systems():
 
 def esprit(system, x, share, n_modes=None):
     """Return the frequencies and ratios, given the true count and each channel's noise level."""
-    n_modes, length = n_modes or len(system.modes), round(share * system.n_samples)
+    n_modes, length = n_modes or len(system.modes), round(share * x.shape[1])
     rank = n_modes if system.is_complex else 2 * n_modes
     hankel = sliding_window_view(x / system.levels, length, axis=1).reshape(-1, length)
     span = np.linalg.eigh(hankel.T @ hankel.conj()).eigenvectors[:, -rank:]
@@ -128,7 +130,11 @@ def compare(system, n_trials):
         if len(table) == len(system.modes):
             ours.append(np.concatenate([table.frequency, table.damping_ratio]) - truth)
             errors.append(np.concatenate([table.frequency_error, table.damping_ratio_error]))
-            theirs.append([esprit(system, x, share) - truth for share in WINDOW_SHARES])
+            starts = [
+                x[:, : system.n_samples // cut] for cut in CUTS if system.n_samples >= 48 * cut
+            ]
+            settings = itertools.product(starts, WINDOW_SHARES)
+            theirs.append([esprit(system, *setting) - truth for setting in settings])
     ours, bound = np.array(ours), system.bound()
     peer = np.sqrt(np.mean((np.array(theirs) / bound) ** 2, axis=(0, 2))).min()
     each = np.sqrt(np.mean((ours / bound) ** 2, axis=0))
@@ -143,7 +149,7 @@ def compare(system, n_trials):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=300)
+    parser.add_argument("--trials", type=int, default=200)
     parser.add_argument("--development", action="store_true", help="the systems used in tuning")
     arguments = parser.parse_args()
     systems = development_systems() if arguments.development else reported_systems()
