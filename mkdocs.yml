@@ -10,6 +10,7 @@ nav:
       - decomposition.md
       - signal-files.md
       - long-recordings.md
+      - results-signals.md
   - Operator learning:
       - tutorial-learning.md
       - from-neuraloperator.md
