@@ -117,10 +117,8 @@ def _find_peaks(heights: np.ndarray, rings: Rings, crests: np.ndarray, starts: n
     tops = np.empty((len(ranks) + _STRETCH - 1) // _STRETCH, np.int32)
     for stretch in range(len(tops)):
         tops[stretch] = _largest(ranks[stretch * _STRETCH : (stretch + 1) * _STRETCH])
-    top_heights, highest = tops.view(np.float32), 0.0
-    for height in top_heights:
-        highest = max(highest, height)
-    least, count, ring = math.sqrt(GRID_SHARE) * highest, 0, 0
+    top_heights = tops.view(np.float32)
+    least, count, ring = math.sqrt(GRID_SHARE) * top_heights.max(), 0, 0
     for stretch in range(len(tops)):
         if top_heights[stretch] < least:
             continue
