@@ -2,7 +2,7 @@
 
 from nn import data, experiments, pde, recipes
 from nn.acceleration import fusing
-from nn.diagnostics import LayerReport, inspect_layers
+from nn.diagnostics import LayerReport, inspect_layers, point_poles
 from nn.experiments.predictions import predict
 from nn.model import (
     PRESETS,
@@ -37,6 +37,7 @@ __all__ = [
     "load",
     "make_optimizer",
     "pde",
+    "point_poles",
     "predict",
     "read_metadata",
     "recipes",

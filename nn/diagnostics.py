@@ -1,5 +1,6 @@
 """The kernel operators that a trained model applies to given inputs: poles, norms and bounds."""
 
+import contextlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,7 @@ import torch
 from hardy.arguments import Progress
 from hardy.arrays import check_finite, to_numpy
 from nn.model import SAFDNO
+from nn.model.moving_poles import MovingPoles
 from operators import KernelOperator
 
 
@@ -59,6 +61,33 @@ def kernel_operators(model: SAFDNO, sample: torch.Tensor) -> list[KernelOperator
         )
         for layer in model.layer_operators(sample[None])
     ]
+
+
+@torch.no_grad()
+def point_poles(model: SAFDNO, x: torch.Tensor) -> torch.Tensor:
+    """Give the way from each point to its own poles, as a share of each axis.
+
+    The shape is ``(batch, layer, group, axis, *grid)``, for the layers in
+    ``model.config.moving_layers`` and their groups of channels.
+
+    Examples
+    --------
+    >>> point_poles(SAFDNO((4, 4), 1, 1, reach=0.05), torch.rand(3, 1, 16, 20)).shape
+    torch.Size([3, 2, 2, 2, 16, 20])
+    """
+    movers = [each for each in model.modules() if isinstance(each, MovingPoles)]
+    if not movers:
+        raise ValueError("The points of this model have no poles of their own: its `reach` is 0.")
+    ways = []
+
+    def note(mover: MovingPoles, arguments: tuple[Any, ...]) -> None:
+        ways.append(torch.stack(mover.displacements(arguments[0]), dim=1).movedim(-1, 1))
+
+    with contextlib.ExitStack() as hooks:
+        for mover in movers:
+            hooks.enter_context(mover.register_forward_pre_hook(note))
+        model(x.to(next(model.parameters()).device))
+    return torch.stack(ways, dim=1).flip([dim + 2 for dim in model.descending_dims])
 
 
 def inspect_layers(

@@ -1,22 +1,34 @@
 """Reading a field between its samples."""
 
+import functools
 import itertools
 import math
+import operator
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from array_api_compat import array_namespace, device
 
 from hardy.arrays import Array
 
 
+class Stencil(NamedTuple):
+    """The samples of one axis that lie around each position, and their Lagrange weights."""
+
+    indices: list[Array]
+    weights: list[Array]
+
+
 def read_at(field: Array, positions: Array, periodic: Sequence[bool], *, order: int = 4) -> Array:
     """Interpolate a field at any points, with no checks.
+
+    This is the inner product with the Szegő kernel (Eq. 8) at poles on the circle, made local.
 
     Parameters
     ----------
     field : real array, shape (batch, *grid, channels)
-    positions : real array, shape (batch, n_points, n_dims)
-        In grid steps from the first sample.
+    positions : real array, shape (batch, n_points, n_dims) or (batch, n_points, n_groups, n_dims)
+        In grid steps from the first sample. Each equal group of channels may have its own.
     periodic : sequence of bool
         Whether each axis wraps around. One that does not is read from one side at its ends.
     order : int
@@ -34,21 +46,16 @@ def read_at(field: Array, positions: Array, periodic: Sequence[bool], *, order: 
     """
     xp = array_namespace(field, positions)
     batch, *grid, channels = field.shape
-    rows = xp.reshape(field, (-1, channels))
-    stencils = [
-        _stencil(positions[..., axis], size, wraps, order)
-        for axis, (size, wraps) in enumerate(zip(grid, periodic, strict=True))
-    ]
-    samples = xp.arange(batch, device=device(field))[:, None]
+    if positions.ndim == 3:
+        positions = positions[:, :, None, :]
+    table = xp.reshape(field, (-1, channels // positions.shape[2]))
+    stencils = stencils_at([positions[..., a] for a in range(len(grid))], grid, periodic, order)
+    rows = corner_rows([each.indices for each in stencils], grid)
     total = 0
-    for corner in itertools.product(*stencils):
-        index = samples
-        for size, (along, _) in zip(grid, corner, strict=True):
-            index = index * size + along
-        values = xp.reshape(xp.take(rows, xp.reshape(index, (-1,)), axis=0), (batch, -1, channels))
-        weight = math.prod(weight for _, weight in corner)
-        total = total + values * xp.astype(weight, field.dtype)[..., None]
-    return total
+    for row, weight in zip(rows, corner_weights([each.weights for each in stencils]), strict=True):
+        values = xp.take(table, xp.reshape(row, (-1,)), axis=0)
+        total = total + values * xp.reshape(xp.astype(weight, field.dtype), (-1, 1))
+    return xp.reshape(total, (batch, -1, channels))
 
 
 def read_along(
@@ -59,25 +66,53 @@ def read_along(
     shape = [-1 if each == axis else 1 for each in range(field.ndim)]
     return sum(
         xp.take(field, index, axis=axis) * xp.reshape(xp.astype(weight, field.dtype), tuple(shape))
-        for index, weight in _stencil(positions, field.shape[axis], periodic, order)
+        for index, weight in zip(
+            *_stencil(positions, field.shape[axis], periodic, order), strict=True
+        )
     )
 
 
-def _stencil(positions: Array, size: int, periodic: bool, order: int) -> list[tuple[Array, Array]]:
-    """Give the index and the Lagrange weight of each of the samples around the positions."""
+def stencils_at(
+    positions: Sequence[Array], grid: Sequence[int], periodic: Sequence[bool], order: int
+) -> list[Stencil]:
+    """Give each axis's stencil at its positions."""
+    return [_stencil(*each, order) for each in zip(positions, grid, periodic, strict=True)]
+
+
+def corner_rows(indices: Sequence[Sequence[Array]], grid: Sequence[int]) -> list[Array]:
+    """Give the samples around each point their numbers, in the order of ``(batch, *grid, n_groups)``."""
+    like = indices[0][0]
+    xp, (batch, _, n_groups) = array_namespace(like), like.shape
+    stride = n_groups * math.prod(grid)
+    samples, groups = (
+        xp.arange(n, dtype=like.dtype, device=device(like)) for n in (batch, n_groups)
+    )
+    rows = [stride * samples[:, None, None] + groups]
+    for size, along in zip(grid, indices, strict=True):
+        stride //= size
+        offsets = [stride * index for index in along]
+        rows = [row + offset for row in rows for offset in offsets]
+    return rows
+
+
+def corner_weights(weights: Sequence[Sequence[Array]]) -> list[Array]:
+    """Multiply the axes' weights, in the order of `corner_rows`."""
+    return [functools.reduce(operator.mul, corner) for corner in itertools.product(*weights)]
+
+
+def _stencil(positions: Array, size: int, periodic: bool, order: int) -> Stencil:
     xp = array_namespace(positions)
     order = order if periodic else min(order, size)
-    first = xp.astype(xp.floor(positions), xp.int64) - (order // 2 - 1)
+    first = xp.floor(positions) - (order // 2 - 1)
     if not periodic:
         first = xp.clip(first, 0, size - order)
-    offset = positions - xp.astype(first, positions.dtype)
-    stencil = []
+    offset, first = positions - first, xp.astype(first, xp.int64)
+    stencil = Stencil([], [])
     for node in range(order):
-        weight = xp.ones_like(offset)
-        for other in range(order):
-            if other != node:
-                weight = weight * (offset - other) / (node - other)
-        stencil.append(((first + node) % size, weight))
+        index = first + node
+        stencil.indices.append(index - index // size * size)  # many times faster than NumPy's %
+        factors = [(offset - other) / (node - other) for other in range(order) if other != node]
+        stencil.weights.append(functools.reduce(operator.mul, factors or [xp.ones_like(offset)]))
     return stencil
 
 

@@ -6,9 +6,9 @@ the branches' complex coefficients, which are their sums and differences. An axi
 or four if it is mirrored: then its "−" branch needs the same two functions reversed.
 """
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 from array_api_compat import array_namespace, is_torch_array
 
@@ -29,6 +29,7 @@ class GridTransform:
     analysis: tuple[Array, ...]  # per axis: (batch or 1, n_modes * n_parts, n_points)
     synthesis: tuple[Array, ...]  # per axis: (batch or 1, n_points, n_modes * n_parts)
     n_modes: tuple[int, ...]
+    product: Callable[[Array, Array], Array] = operator.matmul  # of matrices, or of batches
 
     @classmethod
     def from_poles(
@@ -51,7 +52,7 @@ class GridTransform:
         analysis, synthesis = list(self.analysis), list(self.synthesis)
         analysis[axis] = analysis[axis] @ interpolation
         synthesis[axis] = interpolation.mT @ synthesis[axis]
-        return GridTransform(tuple(analysis), tuple(synthesis), self.n_modes)
+        return replace(self, analysis=tuple(analysis), synthesis=tuple(synthesis))
 
     def restrict(self, weights: Sequence[Array]) -> "GridTransform":
         """Serve fields that cover only the first ``len(weights[axis])`` points of each axis.
@@ -67,12 +68,12 @@ class GridTransform:
                 columns = xp.concat([columns, columns[:, :1, :]], axis=1)
             analysis.append(rows[..., : each.shape[0]] * each)
             synthesis.append(columns[:, : each.shape[0], :])
-        return GridTransform(tuple(analysis), tuple(synthesis), self.n_modes)
+        return replace(self, analysis=tuple(analysis), synthesis=tuple(synthesis))
 
     def to_parts(self, field: Array) -> Array:
         """Take the inner products of a real field with the parts of the basis."""
         xp = array_namespace(field)
-        parts = _multiply_axes(self.analysis, field, range(len(self.n_modes)))
+        parts = self._multiply_axes(self.analysis, field, range(len(self.n_modes)))
         split = []
         for n_modes, n_rows in zip(self.n_modes, parts.shape[1:-1], strict=True):
             split += [n_modes, n_rows // n_modes]
@@ -83,7 +84,7 @@ class GridTransform:
         xp = array_namespace(parts)
         n_rows = [matrix.shape[-1] for matrix in self.synthesis]
         rows = xp.reshape(parts, (parts.shape[0], *n_rows, parts.shape[-1]))
-        return _multiply_axes(self.synthesis, rows, range(len(n_rows))[::-1])
+        return self._multiply_axes(self.synthesis, rows, range(len(n_rows))[::-1])
 
     def analyze(self, field: Array) -> tuple[Array, Array]:
         """Return the real and imaginary parts of the coefficients of Eq. 49.
@@ -114,6 +115,21 @@ class GridTransform:
             branches = [_join_branches(*pair, axis + 2, mirrored=mirrored) for pair in pairs]
         ((real, imaginary),) = branches
         return self.from_parts(xp.stack([real, -imaginary], axis=2) / 2 ** (n_dims - 1))
+
+    def _multiply_axes(self, matrices: Sequence[Array], x: Array, axes: Sequence[int]) -> Array:
+        """Multiply each grid axis of ``(batch, *grid, channels)`` by its matrix."""
+        xp = array_namespace(x)
+        for axis in axes:
+            # Bringing the axis to the front copies whole runs of channels, and leaves one large
+            # product for each matrix rather than many small ones.
+            is_shared = matrices[axis].shape[0] == 1
+            place = 0 if is_shared else 1
+            front = move_axes(x, [axis + 1], [place])
+            columns = xp.reshape(front, (*front.shape[: place + 1], -1))
+            rows = self.product(matrices[axis][0, ...] if is_shared else matrices[axis], columns)
+            rows = xp.reshape(rows, (*rows.shape[:-1], *front.shape[place + 1 :]))
+            x = move_axes(rows, [place], [axis + 1])
+        return x
 
 
 def move_axes(x: Array, sources: Sequence[int], destinations: Sequence[int]) -> Array:
@@ -146,21 +162,6 @@ def _real_rows(series: Array, n_points: int, *, mirrored: bool) -> Array:
     if mirrored:
         parts += [hardy.reverse_grid(part, -1) for part in parts]
     return xp.reshape(xp.stack(parts, axis=2), (series.shape[0], -1, n_points))
-
-
-def _multiply_axes(matrices: Sequence[Array], x: Array, axes: Sequence[int]) -> Array:
-    """Multiply each grid axis of ``(batch, *grid, channels)`` by its matrix."""
-    xp = array_namespace(x)
-    for axis in axes:
-        # Bringing the axis to the front copies whole runs of channels, and leaves one large
-        # product per sample rather than many small ones.
-        front = move_axes(x, [axis + 1], [1])
-        batch, n_rows, *rest = front.shape
-        # Given one matrix for the whole batch, torch would transpose the field instead.
-        matrix = xp.broadcast_to(matrices[axis], (batch, *matrices[axis].shape[1:]))
-        product = matrix @ xp.reshape(front, (batch, n_rows, math.prod(rest)))
-        x = move_axes(xp.reshape(product, (*product.shape[:2], *rest)), [1], [axis + 1])
-    return x
 
 
 def _split_branch(real: Array, imaginary: Array) -> list[tuple[Array, Array]]:

@@ -119,13 +119,13 @@ def record_of(model: torch.nn.Module) -> DataRecord | None:
     return getattr(model, "data_record", None)
 
 
-def survey(dataset: Dataset) -> Iterator[Batch]:
+def survey(dataset: Dataset, most: int = _MOST_ITEMS) -> Iterator[Batch]:
     """Yield the items, or evenly spread ones of a large set, without the outliers'."""
     if dataset.outliers:
         dataset = dataset.select([n for n in range(dataset.n_samples) if n not in dataset.outliers])
     task = dataset.task
     size = (task.in_channels + task.n_steps * task.out_channels) * math.prod(dataset.grid_shape)
-    count = min(len(dataset), _MOST_ITEMS, max(_MOST_VALUES // size, 16))
+    count = min(len(dataset), most, max(_MOST_VALUES // size, 16))
     items = torch.linspace(0, len(dataset) - 1, count, dtype=torch.float64).round().long()
     return dataset.load(items.split(max(_BATCH_VALUES // size, 1)))
 

@@ -49,9 +49,9 @@ def compare(
     recipe, files, device, plots, plot_format, observer, **settings
         As for `run`.
     models : list, dict by name, or names with commas between them
-        Each is a preset, ``"fno"``, a module, ``"FILE.py:NAME"``, or a function or class that
-        makes a module from nothing, from the data set, or from the input and output channels.
-        By default: the preset in use, ``"zero-poles"`` and ``"fno"``.
+        Each is a preset, ``"fno"``, ``"unet"``, a module, ``"FILE.py:NAME"``, or a function or
+        class that makes a module from nothing, from the data set, or from the input and output
+        channels. By default: the preset in use, ``"zero-poles"`` and ``"fno"``.
     seeds : int
         Runs of each model. A module that is already built starts each from its own weights.
     search : bool, optional

@@ -12,7 +12,7 @@ from nn.acceleration import keep_freed_memory
 from nn.data import Dataset
 from nn.experiments.observer import Observer
 from nn.experiments.splits import absolute, grouped, may_overlap, named, open_split
-from nn.model import PRESETS, SAFDNO, ModelConfig, format_1
+from nn.model import PRESETS, SAFDNO, format_1
 from nn.recipes import Recipe, Split
 from nn.training import Epoch, TrainingResult, count_parameters, split_for_training, train
 from nn.training.feedback import placement
@@ -82,8 +82,8 @@ class Experiment:
             defining = {key for key, v in PRESETS[preset].items() if PRESETS[own].get(key) != v}
             options = {key: value for key, value in options.items() if key not in defining}
         if self.is_format_1:
-            defaults = {"filters": ModelConfig.filters, "layer": ModelConfig.layer}
-            options |= format_1.model_options(defaults | PRESETS[preset or own] | options)
+            options = format_1.DEFAULTS | PRESETS[preset or own] | options
+            options |= format_1.model_options(options)
         seed = self.recipe.training.seed
         return SAFDNO.for_dataset(self.training, preset=preset or own, seed=seed, **options)
 

@@ -1,9 +1,10 @@
-"""The models of a comparison: SAFDNO's presets, neuraloperator's FNO, and the user's own."""
+"""The models of a comparison: SAFDNO's presets, FNO, a U-Net, and the user's own."""
 
 import copy
 import functools
 import importlib
 import inspect
+import math
 import runpy
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -13,11 +14,13 @@ import torch
 
 from hardy.arguments import per_axis
 from nn.experiments.experiment import Experiment
+from nn.experiments.unet import UNet
 from nn.model import PRESETS, ModelConfig, Normalized
 from nn.model.seeding import built_within_limit, seeded
 from nn.training.applied import normalization_of
 
-FNO = "fno"
+FNO, UNET = "fno", "unet"
+_COARSEST = 8  # points on the longest axis, at the bottom of the U-Net
 
 Rival: TypeAlias = str | torch.nn.Module | Callable[..., torch.nn.Module]
 Rivals: TypeAlias = str | Sequence[Rival] | Mapping[str, Rival]
@@ -42,7 +45,8 @@ def build_rival(rival: Rival, experiment: Experiment) -> torch.nn.Module:
     ours, seed = experiment.build().config, experiment.recipe.training.seed
     channels = ours.in_channels, ours.out_channels
     if isinstance(rival, str):
-        network = built_within_limit(functools.partial(_fno_like, ours, experiment), seed)
+        build = _fno_like if rival == FNO else _unet_like
+        network = built_within_limit(functools.partial(build, ours, experiment), seed)
         return Normalized(network, *channels, masked=ours.masked, change_from=ours.change_from)
     if isinstance(rival, torch.nn.Module):
         module = copy.deepcopy(rival)
@@ -71,10 +75,10 @@ def _name_of(rival: Rival) -> str:
 def _found(text: str) -> Rival:
     source, _, name = text.rpartition(":")
     if not source:
-        if text.lower() not in (*PRESETS, FNO):
+        if text.lower() not in (*PRESETS, FNO, UNET):
             raise ValueError(
-                f"Unknown model {text!r}; choose from {', '.join(PRESETS)}, {FNO}, or write your "
-                "own as FILE.py:NAME."
+                f"Unknown model {text!r}; choose from {', '.join(PRESETS)}, {FNO}, {UNET}, or "
+                "write your own as FILE.py:NAME."
             )
         return text.lower()
     names = (
@@ -105,6 +109,14 @@ def _fno_like(ours: ModelConfig, experiment: Experiment) -> torch.nn.Module:
     n_modes = per_axis("n_modes", options.pop("n_modes"), ours.n_dims)
     in_channels = 2 * ours.in_channels if ours.masked else ours.in_channels
     return Network(n_modes, in_channels, ours.out_channels, domain_padding=padding, **options)
+
+
+def _unet_like(ours: ModelConfig, experiment: Experiment) -> torch.nn.Module:
+    """Give the U-Net half our width, which it doubles twice, and levels that span the grid."""
+    n_levels = max(round(math.log2(max(experiment.training.grid_shape) / _COARSEST)), 1)
+    in_channels = 2 * ours.in_channels if ours.masked else ours.in_channels
+    width = max(ours.hidden_channels // 2, 1)
+    return UNet(in_channels, ours.out_channels, ours.per_axis("periodic"), width, n_levels)
 
 
 def _fast_padding(size: int, share: float) -> float:

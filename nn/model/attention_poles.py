@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import torch
 
 from nn.model.axes import Axis, coordinates
+from nn.model.cpu_kernels import Linear, matrix_product
 from nn.model.layers import perceptron
 
 WIDTH = 64
@@ -21,8 +22,8 @@ class AttentionPoles(torch.nn.Module):
     def __init__(self, n_modes: Sequence[int], channels: int) -> None:
         super().__init__()
         self.n_modes = list(n_modes)
-        self.embed_field = torch.nn.Linear(channels, WIDTH)
-        self.embed_position = torch.nn.Linear(2 * N_FREQUENCIES * len(n_modes), WIDTH, bias=False)
+        self.embed_field = Linear(channels, WIDTH)
+        self.embed_position = Linear(2 * N_FREQUENCIES * len(n_modes), WIDTH, bias=False)
         self.slots = torch.nn.Parameter(torch.randn(sum(n_modes), WIDTH))
         self.blocks = torch.nn.ModuleList(_SlotBlock() for _ in range(N_BLOCKS))
         self.head = perceptron(WIDTH, WIDTH, 2)
@@ -48,16 +49,16 @@ class _SlotBlock(torch.nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.query, self.key, self.value, self.output = (
-            torch.nn.Linear(WIDTH, WIDTH, bias=False) for _ in range(4)
+            Linear(WIDTH, WIDTH, bias=False) for _ in range(4)
         )
         self.perceptron = perceptron(WIDTH, 2 * WIDTH, WIDTH)
 
     def forward(self, slots: torch.Tensor, tokens: torch.Tensor) -> torch.Tensor:
-        query, key, value = (
-            each.unflatten(-1, (N_HEADS, -1)).transpose(1, 2)
-            for each in (self.query(slots), self.key(tokens), self.value(tokens))
-        )
-        # torch's fused attention has neither second nor forward derivatives.
-        heads = (query / math.sqrt(WIDTH / N_HEADS) @ key.mT).softmax(dim=-1) @ value
+        # The maps of the keys and the values are applied to the few slots, not to every point.
+        key, value = (each.weight.view(N_HEADS, -1, WIDTH) for each in (self.key, self.value))
+        query = self.query(slots).unflatten(-1, (N_HEADS, -1)).transpose(1, 2)
+        probes = (query / math.sqrt(WIDTH / N_HEADS) @ key).flatten(1, 2)
+        attention = matrix_product(probes, tokens.mT).softmax(dim=-1)
+        heads = matrix_product(attention, tokens).unflatten(1, (N_HEADS, -1)) @ value.mT
         slots = slots + self.output(heads.transpose(1, 2).flatten(2))
         return slots + self.perceptron(slots)

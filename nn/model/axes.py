@@ -13,6 +13,7 @@ from nn.acceleration import full_precision
 from nn.data.description import Convention
 from nn.data.grids import MAX_STRETCHED_POINTS, even_positions
 from nn.model.config import ModelConfig
+from nn.model.cpu_kernels import matrix_product
 from operators import GridTransform
 from operators.reading import fourier_interpolation, read_along
 
@@ -90,9 +91,24 @@ class Axis:
             return coordinates * self.n_steps - self.offset
         own = self.coordinates(coordinates)
         if self.periodic and self.n_steps == self.n_points:
-            own, coordinates = torch.cat([own, own[:1] + 1]), (coordinates - own[0]) % 1 + own[0]
+            own = torch.cat([own, own[:1] + 1])
+        if self.periodic:
+            coordinates = (coordinates - own[0]) % 1 + own[0]
         cell = torch.searchsorted(own[1:-1].contiguous(), coordinates.contiguous())
         return cell + (coordinates - own[cell]) / (own[cell + 1] - own[cell])
+
+    def steps_after(self, ways: torch.Tensor, dim: int) -> torch.Tensor:
+        """Give the fractional index of each sample along `dim`, once it has gone its way.
+
+        The `ways` are shares of the interval. A wall stops a sample.
+        """
+        shape = [-1] + [1] * (ways.ndim - dim - 1)
+        if self.positions is None:
+            index = torch.arange(self.n_points, dtype=ways.dtype, device=ways.device)
+            steps = index.view(shape).add(ways, alpha=self.n_steps)
+        else:
+            steps = self.steps_to(self.coordinates(ways).view(shape) + ways)
+        return steps if self.periodic else steps.clamp(0, self.n_points - 1)
 
     def resized(self, n_points: int) -> "Axis":
         """Sample the interval with another number of points, as unevenly as before."""
@@ -168,7 +184,7 @@ def build_transform(
         tuple(matrix.to(dtype) for matrix in half)
         for half in (transform.analysis, transform.synthesis)
     )
-    return GridTransform(analysis, synthesis, transform.n_modes)
+    return GridTransform(analysis, synthesis, transform.n_modes, matrix_product)
 
 
 @functools.lru_cache(maxsize=32)

@@ -17,13 +17,14 @@ MAX_LAYERS = 256
 
 PoleKind = Literal["learned", "predicted", "zero"]
 FilterKind = Literal["diagonal", "conditioned", "per-branch", "static"]
-LayerKind = Literal["gated", "basic", "augmented", "fourier"]
+LayerKind = Literal["bilinear", "gated", "basic", "augmented", "fourier"]
 PositionKind = Literal["waves", "coordinates"]
 ProjectionKind = Literal["narrow", "wide"]
 
 Channels = Annotated[int, between(1, MAX_CHANNELS)]
 Layers = Annotated[int, between(1, MAX_LAYERS)]
 _Modes = Annotated[int, between(1, MAX_MODES)]
+_Share = Annotated[float, between(0, 1)]
 _Size = Annotated[int, between(1, 2**31)]
 
 
@@ -36,14 +37,15 @@ class ModelConfig(Settings):
     n_modes : tuple of int
         Poles on each of the one to three axes. With zero poles, 12 reach the frequencies ±11.
     in_channels, out_channels, hidden_channels, n_layers : int
-    poles : {"learned", "predicted", "zero"}
-        The same for every input and layer; from the paper's predictor in each layer (Eqs. 12-15);
-        or zero, which gives the Fourier basis.
+    poles : {"zero", "learned", "predicted"}
+        Those of the basis that all points share. At the origin, which gives the Fourier basis;
+        the same for every input and layer; or from the paper's predictor (Eqs. 12-15).
     filters : {"diagonal", "conditioned", "per-branch", "static"}
         A number for each mode, branch and channel; the paper's matrices from a sine network that
         sees the poles (Eq. 19); the same with a matrix for each branch; or stored matrices.
-    layer : {"gated", "basic", "augmented", "fourier"}
-        The default; the paper's (Eq. 21); its layer for curved meshes (Eq. 22); or FNO's (Eq. 4).
+    layer : {"bilinear", "gated", "basic", "augmented", "fourier"}
+        The default; the same with a SiLU; the paper's (Eq. 21);
+        its layer for curved meshes (Eq. 22); or FNO's (Eq. 4).
     padding : float
         The share of its length by which each non-periodic axis is extended with zeros.
     grid : {"left", "nodes", "centers"}, or one for each axis
@@ -64,6 +66,9 @@ class ModelConfig(Settings):
         Whether inputs may be NaN at missing points, such as land. The model is told where.
     change_from : int, optional
         Predict the change from the input channels that start here, and not the field itself.
+    reach : float, or one for each axis
+        Above 0, every point of a bilinear layer also has a pole of its own, at which it reads
+        the field. This is the share of the axis by which the field is carried in one call.
     """
 
     n_modes: tuple[_Modes, ...]
@@ -71,9 +76,9 @@ class ModelConfig(Settings):
     out_channels: Channels
     hidden_channels: Channels = 32
     n_layers: Layers = 4
-    poles: PoleKind = "learned"
+    poles: PoleKind = "zero"
     filters: FilterKind = "diagonal"
-    layer: LayerKind = "gated"
+    layer: LayerKind = "bilinear"
     padding: Annotated[float, between(0, 4)] = 0.25
     grid: Convention | tuple[Convention, ...] = "left"
     periodic: bool | tuple[bool, ...] = False
@@ -84,6 +89,7 @@ class ModelConfig(Settings):
     wrap_differences: bool = False
     masked: bool = False
     change_from: Annotated[int, between(0, MAX_CHANNELS)] | None = None
+    reach: _Share | tuple[_Share, ...] = 0.0
 
     def __post_init__(self) -> None:
         if not hasattr(self.n_modes, "__len__") or not 1 <= len(self.n_modes) <= 3:
@@ -99,6 +105,8 @@ class ModelConfig(Settings):
             )
         for name in ("grid", "periodic", "training_grid"):
             self.per_axis(name)
+        if any(self.per_axis("reach")) and self.layer != "bilinear":
+            raise ValueError(f"`reach` needs the bilinear layer, and `layer` is {self.layer!r}.")
         if self.change_from is not None and self.change_from + self.out_channels > self.in_channels:
             raise ValueError(
                 f"`change_from={self.change_from}` leaves fewer than {self.out_channels} of the "
@@ -109,6 +117,15 @@ class ModelConfig(Settings):
     def n_dims(self) -> int:
         """The number of grid axes."""
         return len(self.n_modes)
+
+    @property
+    def moving_layers(self) -> range:
+        """The layers with a pole for every point: the last, and every second one before it."""
+        return (
+            range((self.n_layers - 1) % 2, self.n_layers, 2)
+            if any(self.per_axis("reach"))
+            else range(0)
+        )
 
     def per_axis(self, name: str) -> tuple[Any, ...]:
         """Return the option `name` with one value for each axis."""
@@ -137,8 +154,8 @@ _PAPER = {
 
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
-    "zero-poles": {"poles": "zero"},
-    "predicted-poles": {"poles": "predicted"},
+    "zero-poles": {"poles": "zero", "reach": 0.0},
+    "predicted-poles": {"poles": "predicted", "reach": 0.0},
     "paper": _PAPER,
     "paper-zero-poles": {**_PAPER, "poles": "zero"},
     "paper-learned-poles": {**_PAPER, "poles": "learned"},

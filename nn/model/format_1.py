@@ -7,6 +7,8 @@ from typing import Any
 
 import torch
 
+DEFAULTS = {"poles": "learned", "filters": "diagonal", "layer": "gated"}
+
 
 def model_options(config: Mapping[str, Any]) -> dict[str, Any]:
     """Spell out the options that `filters` implied, or that could not be chosen."""
@@ -18,6 +20,7 @@ def model_options(config: Mapping[str, Any]) -> dict[str, Any]:
         "wrap_differences": config["layer"] == "augmented",
         "masked": False,
         "change_from": None,
+        "reach": 0.0,
     }
 
 

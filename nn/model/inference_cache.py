@@ -1,9 +1,11 @@
-"""Keeping what depends only on the weights from one call at inference to the next."""
+"""Keeping what depends only on the weights between calls, where it needs no gradient."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import torch
+
+from nn.model.cpu_kernels import is_plain_cpu
 
 _Result = TypeVar("_Result")
 
@@ -22,14 +24,16 @@ class InferenceCache:
         Values are compared, since a change through ``.data`` leaves no other trace. On a GPU that
         would wait for the device, so nothing is kept there.
         """
-        if torch.is_grad_enabled() or torch.compiler.is_compiling() or torch.jit.is_tracing():
+        if not weights or torch.compiler.is_compiling() or not all(map(_is_constant, weights)):
             return compute()
-        # Under torch.func, other tensors stand in for the parameters.
-        if not weights or not all(
-            type(each) is torch.nn.Parameter and each.is_cpu for each in weights
-        ):
-            return compute()
+        key = key, torch.is_inference_mode_enabled()  # its tensors cannot be trained with
         values, entry = torch.cat([each.flatten() for each in weights]), self.entry
         if entry is None or entry[0] != key or not torch.equal(entry[1], values):
             entry = self.entry = (key, values, compute())
         return entry[2]
+
+
+def _is_constant(weight: torch.Tensor) -> bool:
+    needs_gradient = weight.requires_grad and torch.is_grad_enabled()
+    is_real = type(weight) in (torch.Tensor, torch.nn.Parameter)  # and no tracer's stand-in
+    return is_real and is_plain_cpu(weight) and not needs_gradient

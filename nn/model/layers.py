@@ -6,7 +6,10 @@ import torch
 from torch.nn.functional import gelu, silu
 
 from nn.model.axes import Axis, axes_of
+from nn.model.bilinear import gated_sum, plus_product
 from nn.model.config import ModelConfig
+from nn.model.cpu_kernels import Linear
+from nn.model.moving_poles import MovingPoles
 from operators.reading import read_along
 
 PAPER_EXPANSION = 4
@@ -16,9 +19,7 @@ def perceptron(
     inputs: int, hidden: int, outputs: int, activation: type[torch.nn.Module] = torch.nn.GELU
 ) -> torch.nn.Sequential:
     """Return the pointwise network W₂ φ(W₁ x + b₁) + b₂."""
-    return torch.nn.Sequential(
-        torch.nn.Linear(inputs, hidden), activation(), torch.nn.Linear(hidden, outputs)
-    )
+    return torch.nn.Sequential(Linear(inputs, hidden), activation(), Linear(hidden, outputs))
 
 
 class BasicUpdate(torch.nn.Module):
@@ -34,17 +35,39 @@ class BasicUpdate(torch.nn.Module):
         return field + self.perceptron(mixed)
 
 
-class GatedUpdate(torch.nn.Module):
+class BilinearUpdate(torch.nn.Module):
     """The default layer: Eq. 21 with products of fields, which most equations contain.
 
     Both gates are bounded, so an outlier grows no faster than it would in a linear network.
     """
 
+    def __init__(self, config: ModelConfig, index: int) -> None:
+        super().__init__()
+        width = config.hidden_channels
+        self.kernel_gate, self.factor, self.gate, self.output = (
+            Linear(width, width) for _ in range(4)
+        )
+        reach = config.per_axis("reach")
+        self.moving = MovingPoles(width, reach) if index in config.moving_layers else None
+
+    def forward(
+        self, field: torch.Tensor, mixed: torch.Tensor, axes: Sequence[Axis]
+    ) -> torch.Tensor:
+        """Return the next field; `mixed` is the kernel operator's output."""
+        joined = gated_sum(field, mixed, self.kernel_gate)
+        if self.moving is not None:
+            field = joined = self.moving(joined, axes)
+        return plus_product(field, joined, self.output, self.factor, self.gate)
+
+
+class GatedUpdate(torch.nn.Module):
+    """The bilinear layer with a SiLU on its first factor, which models of format 1 have."""
+
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         width = config.hidden_channels
         self.kernel_gate, self.value, self.gate, self.output = (
-            torch.nn.Linear(width, width) for _ in range(4)
+            Linear(width, width) for _ in range(4)
         )
 
     def forward(self, field: torch.Tensor, mixed: torch.Tensor, _: Sequence[Axis]) -> torch.Tensor:
@@ -116,14 +139,21 @@ class FourierUpdate(torch.nn.Module):
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        self.linear = torch.nn.Linear(config.hidden_channels, config.hidden_channels)
+        self.linear = Linear(config.hidden_channels, config.hidden_channels)
 
     def forward(self, field: torch.Tensor, mixed: torch.Tensor, _: Sequence[Axis]) -> torch.Tensor:
         """Return the next field; `mixed` is the kernel operator's output."""
         return gelu(self.linear(field) + mixed)
 
 
-UPDATES = {
+def update_of(config: ModelConfig, index: int) -> torch.nn.Module:
+    """Build the pointwise half of the layer of this number."""
+    if config.layer == "bilinear":
+        return BilinearUpdate(config, index)
+    return _OTHER_UPDATES[config.layer](config)
+
+
+_OTHER_UPDATES = {
     "gated": GatedUpdate,
     "basic": BasicUpdate,
     "augmented": AugmentedUpdate,

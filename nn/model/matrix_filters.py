@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from nn.acceleration import full_precision
+from nn.model.cpu_kernels import apply_linear
 
 # Appendix D
 N_FEATURES = 16
@@ -72,7 +73,14 @@ class SirenFilters(torch.nn.Module):
                 shape = [n if each == axis else 1 for each, n in enumerate(self.n_modes)]
                 term = torch.view_as_real(poles[axis]) @ weights.T
                 phase = phase + term.view(-1, *shape, HIDDEN)
-        pairs = self.to_matrices(phase.sin()).unflatten(-1, (-1, 2, self.channels, self.channels))
+        # With the input channel outermost in memory, neither pass has to transpose the matrices.
+        shape = (-1, 2, self.channels, self.channels)
+        weight, bias = (
+            each.unflatten(0, shape).movedim(3, 1).flatten(0, 3)
+            for each in (self.to_matrices.weight, self.to_matrices.bias)
+        )
+        matrices = apply_linear(phase.sin(), weight, bias)
+        pairs = matrices.unflatten(-1, (-1, self.channels, 2, self.channels)).movedim(-3, -1)
         return pairs.movedim(-4, 1)
 
     def _load_from_state_dict(self, weights: Any, prefix: str, *arguments: Any) -> None:

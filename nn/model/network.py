@@ -25,10 +25,11 @@ from nn.model.config import (
     ProjectionKind,
     preset_options,
 )
+from nn.model.cpu_kernels import Linear
 from nn.model.diagonal_filters import DiagonalFilters
 from nn.model.fixed_poles import FixedPoles
 from nn.model.inference_cache import InferenceCache
-from nn.model.layers import PAPER_EXPANSION, UPDATES, perceptron
+from nn.model.layers import PAPER_EXPANSION, perceptron, update_of
 from nn.model.matrix_filters import SirenFilters, StaticFilters
 from nn.model.normalization import Normalization
 from nn.model.readout import Readout
@@ -58,7 +59,7 @@ class _LayerRun(NamedTuple):
 
 
 class SAFDNO(torch.nn.Module):
-    """A neural operator that filters fields in a rational basis with learned or predicted poles.
+    """A neural operator that filters fields in a rational basis, and reads them at moving poles.
 
     `ModelConfig` describes the arguments, and `for_dataset` chooses them from the data.
 
@@ -92,6 +93,7 @@ class SAFDNO(torch.nn.Module):
         wrap_differences: bool = ModelConfig.wrap_differences,
         masked: bool = ModelConfig.masked,
         change_from: int | None = None,
+        reach: float | Sequence[float] = ModelConfig.reach,
     ) -> None:
         arguments = locals()
         super().__init__()
@@ -101,10 +103,10 @@ class SAFDNO(torch.nn.Module):
             config.in_channels, config.out_channels, masked=masked, change_from=config.change_from
         )
         n_positions = (2 if positions == "waves" else 1) * config.n_dims
-        self.lift = torch.nn.Linear(self.normalization.encoded_channels + n_positions, width)
+        self.lift = Linear(self.normalization.encoded_channels + n_positions, width)
         self.poles = torch.nn.ModuleList(_pole_predictors(config))
         self.filters: Any = _filter_networks(config)
-        self.updates = torch.nn.ModuleList(UPDATES[layer](config) for _ in range(config.n_layers))
+        self.updates = torch.nn.ModuleList(update_of(config, i) for i in range(config.n_layers))
         self.project = (
             perceptron(width, width, config.out_channels, torch.nn.SiLU)
             if projection == "narrow"
@@ -158,7 +160,7 @@ class SAFDNO(torch.nn.Module):
     def data_record(self, record: DataRecord | None) -> None:
         self._data_record = record
         own = record.domain.axes if record and record.domain else ()
-        self._descending = [dim for dim, axis in enumerate(own, 2) if axis.is_descending]
+        self.descending_dims = [dim for dim, axis in enumerate(own, 2) if axis.is_descending]
         self._stretched: dict[int, Axis] = {}
         if any(axis.is_stretched for axis in own):
             even = axes_of(self.config, [axis.size for axis in own])
@@ -283,7 +285,7 @@ class SAFDNO(torch.nn.Module):
 
     def _turned(self, field: torch.Tensor) -> torch.Tensor:
         """Make every coordinate rise, so that a file's order of points changes nothing."""
-        return field.flip(self._descending) if self._descending else field
+        return field.flip(self.descending_dims) if self.descending_dims else field
 
     def _inspect(self, x: torch.Tensor) -> Iterator[_LayerRun]:
         self.config.check_input(x)
@@ -301,7 +303,7 @@ class SAFDNO(torch.nn.Module):
         for index, update in enumerate(self.updates):
             if index < len(self.poles):
                 build = functools.partial(self._basis, self.poles[index], field, axes)
-                fixed = list(self.poles.parameters()) if config.poles == "learned" else []
+                fixed = [] if config.poles == "predicted" else [self.poles[0].points]
                 poles, transform = self._cached_basis.get(build, fixed, key)
             filters = diagonals[index] if is_diagonal else self.filters[index](poles)
             field = _layer(update, field, transform, filters, axes, is_diagonal)

@@ -3,17 +3,16 @@
 from typing import Any
 
 import numpy as np
-import torch
 
 from hardy.arguments import per_axis
 from nn.data.dataset import Dataset
 from nn.data.grids import GridAxis
-from nn.data.record import survey
 from nn.model.config import ModelConfig, preset_options
+from nn.model.motion import change_sizes, reach_of
 from nn.model.normalization import scale_of
 
 _MOST_MODES = {1: 48, 2: 24, 3: 12}  # on each axis, by the number of axes
-_SMALL_CHANGE = 0.5  # of a variable's spread, from one frame to the next
+_SMALL_CHANGE, _TINY_CHANGE = 0.5, 0.05  # of a variable's spread, from one frame to the next
 
 
 def options_for(dataset: Dataset, preset: str, given: dict[str, Any]) -> dict[str, Any]:
@@ -28,25 +27,23 @@ def options_for(dataset: Dataset, preset: str, given: dict[str, Any]) -> dict[st
         "periodic": description.periodic or False,
         "masked": dataset.has_mask,
     }
-    is_papers = preset.startswith("paper")
-    if task.kind == "trajectory" and not is_papers and "change_from" not in given:
-        statistics = dataset.statistics()
-        shares = change_sizes(dataset) / scale_of(statistics.output_mean, statistics.output_std)
-        if shares.min() < _SMALL_CHANGE:
-            options["change_from"] = task.last_frame.start
     options |= preset_options(preset) | given
+    if task.kind == "trajectory" and not preset.startswith("paper"):
+        options = _motion_options(dataset, options) | options
     return options | {"n_modes": per_axis("n_modes", options["n_modes"], task.n_dims)}
 
 
-def change_sizes(dataset: Dataset) -> torch.Tensor:
-    """Give the root mean square of each channel's change from one frame to the next."""
-    total = count = torch.zeros((), dtype=torch.float64)
-    for x, y, *_ in survey(dataset):
-        assert y is not None
-        frames = torch.cat([x[:, None, dataset.task.last_frame], y], dim=1)
-        squares = frames.diff(dim=1).double().square().movedim(2, 0).flatten(1).cpu()
-        total, count = total + squares.nansum(dim=1), count + (~squares.isnan()).sum(dim=1)
-    return (total / count).sqrt()
+def _motion_options(dataset: Dataset, options: dict[str, Any]) -> dict[str, Any]:
+    """Choose whether the poles move, and whether the change is predicted."""
+    statistics = dataset.statistics()
+    shares = change_sizes(dataset) / scale_of(statistics.output_mean, statistics.output_std)
+    reach = reach_of(dataset) if shares.min() > _TINY_CHANGE else 0.0
+    # The change of a carried field is sharper than the field, and harder to predict.
+    is_change_easier = not reach and shares.min() < _SMALL_CHANGE
+    return {
+        "reach": reach if options.get("layer", ModelConfig.layer) == "bilinear" else 0.0,
+        "change_from": dataset.task.last_frame.start if is_change_easier else None,
+    }
 
 
 def check_fits(config: ModelConfig, dataset: Dataset) -> None:

@@ -9,7 +9,7 @@ import torch
 from nn.data import DataRecord, Dataset
 from nn.data.record import record_of
 from nn.model.checkpoint import weights_of
-from nn.model.sizing import change_sizes
+from nn.model.motion import change_sizes
 from nn.model.tensor_files import digest
 from nn.training.applied import normalization_of
 from nn.training.evaluation import evaluate

@@ -32,7 +32,7 @@ def compare(
     out
         A folder for the table as JSON, CSV and LaTeX, the pictures and each run.
     models
-        Presets of SAFDNO, fno, or your own as FILE.py:NAME, with commas between them.
+        Presets of SAFDNO, fno, unet, or your own as FILE.py:NAME, with commas between them.
         By default: the preset in use, zero-poles and fno.
     seeds
         Runs of each model.

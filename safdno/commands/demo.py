@@ -8,16 +8,23 @@ from safdno.terminal import say
 
 
 def demo(
+    problem: demonstration.DemoName = "darcy",
+    /,
     *,
+    preset: str = "default",
     out: Path | None = None,
-    epochs: int = demonstration.EPOCHS,
-    samples: int = demonstration.SAMPLES,
+    epochs: int | None = None,
+    samples: int | None = None,
     device: str = "auto",
 ) -> None:
-    """Generate Darcy flow, train on a coarse grid, test on that and a finer one, and plot.
+    """Solve an equation, train on a coarse grid, test on that and a finer one, and plot.
 
     Parameters
     ----------
+    problem
+        With burgers and navier-stokes, the poles follow the shocks and the vortices.
+    preset
+        The model: default, or paper for the paper's.
     out
         The folder for the results. By default safdno-demo, or the first free name after it.
     epochs
@@ -28,7 +35,13 @@ def demo(
         auto, cpu, cuda or cuda:N.
     """
     run = demonstration.demo(
-        out=out, epochs=epochs, samples=samples, device=device, observer=Printer()
+        problem,
+        preset=preset,
+        out=out,
+        epochs=epochs,
+        samples=samples,
+        device=device,
+        observer=Printer(),
     )
     print_scores(run.scores)
     folder, finest = Path(run.folder or ""), list(run.scores.datasets)[-1]

@@ -63,7 +63,7 @@ def test_our_layer_refuses_what_it_would_get_wrong():
 
 
 def test_an_exported_program_runs_without_this_package(tmp_path):
-    model, x = nn.SAFDNO((4, 3), 1, 1, 8, 2).eval(), torch.randn(2, 1, 9, 10)
+    model, x = nn.SAFDNO((4, 3), 1, 1, 8, 2, reach=0.1).eval(), torch.randn(2, 1, 64, 65)
     torch.export.save(torch.export.export(model, (x,)), tmp_path / "model.pt2")
     x = torch.randn_like(x)
     torch.save((x, model(x).detach()), tmp_path / "case.pt")
@@ -77,10 +77,10 @@ def test_an_exported_program_runs_without_this_package(tmp_path):
 
 def test_compiles_as_one_graph_with_the_same_gradients():
     torch.manual_seed(0)
-    model, x = nn.SAFDNO((3, 3), 1, 1, 4, 1), torch.randn(2, 1, 6, 6)
+    model, x = nn.SAFDNO((3, 3), 1, 1, 8, 1, reach=0.1), torch.randn(2, 1, 64, 64)
     compiled = torch.compile(model, fullgraph=True, backend="aot_eager")
     actual, expected = (
-        torch.autograd.grad(each(x).square().sum(), list(model.parameters()))
+        torch.autograd.grad(each(x).square().mean(), list(model.parameters()))
         for each in (compiled, model)
     )
     torch.testing.assert_close(actual, expected, rtol=1e-4, atol=1e-4)

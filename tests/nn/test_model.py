@@ -51,9 +51,10 @@ def mesh(grid):
 
 
 @pytest.mark.parametrize(("n_modes", "grid"), SHAPES[:2])
-@pytest.mark.parametrize("preset", nn.PRESETS)
+@pytest.mark.parametrize("preset", [*nn.PRESETS, "format-1"])
 def test_network_equals_the_literal_formulas(preset, n_modes, grid, device):
-    model = build(preset, n_modes, padding=0).to(device)
+    options = {"poles": "learned", "layer": "gated"} if preset == "format-1" else {}
+    model = build("default" if options else preset, n_modes, padding=0, **options).to(device)
     x = torch.randn(2, 2, *grid, dtype=torch.float64, device=device)
     layers, config, sample = model.layer_operators(x), model.config, 1
     position = mesh(grid)
@@ -76,8 +77,11 @@ def test_network_equals_the_literal_formulas(preset, n_modes, grid, device):
             v = v + perceptron(update.perceptron, mixed)
         else:
             u = v + 2 * scipy.special.expit(linear(update.kernel_gate, v)) * mixed
-            product = silu(linear(update.value, u)) * np.tanh(linear(update.gate, u))
-            v = v + linear(update.output, product)
+            if config.layer == "gated":
+                factor = silu(linear(update.value, u))
+            else:
+                factor = linear(update.factor, u)
+            v = v + linear(update.output, factor * np.tanh(linear(update.gate, u)))
     expected = perceptron(model.project, v, silu if config.filters == "diagonal" else gelu)
     assert_allclose(array(model(x)[sample, 0]), expected[..., 0], atol=1e-10)
 

@@ -19,7 +19,8 @@ def shapes_by_part(**options):
     ("option", "value", "part"),
     [
         ("poles", "predicted", "poles"),
-        ("poles", "zero", "poles"),
+        ("poles", "learned", "poles"),
+        ("reach", 0.1, "updates"),
         ("filters", "conditioned", "filters"),
         ("filters", "per-branch", "filters"),
         ("filters", "static", "filters"),

@@ -60,7 +60,7 @@ def test_muon_moves_a_channels_last_weight():
 
 def losses(device, **options):
     torch.manual_seed(0)
-    model = nn.SAFDNO((4, 4), 1, 1, 16, 2).to(device)
+    model = nn.SAFDNO((4, 4), 1, 1, 16, 2, reach=0.05).to(device)
     optimizer = nn.make_optimizer(model, learning_rate=1e-2)
     step = TrainingStep(Energy(model), optimizer, clip_norm=1, **options)
     found = []
@@ -110,12 +110,15 @@ def test_host_traffic_is_noticed():
 
 
 @pytest.mark.parametrize("preset", ["default", "paper-unlocked", "paper-static-fourier-layer"])
-def test_a_whole_step_has_nothing_that_a_cuda_graph_cannot_record(preset):
+def test_a_whole_step_has_nothing_that_a_cuda_graph_cannot_record(preset, monkeypatch):
+    for module in ("inference_cache", "moving_poles"):
+        monkeypatch.setattr(f"nn.model.{module}.is_plain_cpu", lambda _: False)
     data = from_arrays(
         None, {"u:sample,time,x,y": torch.randn(2, 3, 8, 8)}, periodic=(True, False), grid="centers"
     )
+    options = {"reach": 0.1} if preset == "default" else {}
     model = nn.SAFDNO.from_preset(
-        preset, (3, 3), 1, 1, 16, 1, grid="centers", periodic=(True, False)
+        preset, (3, 3), 1, 1, 16, 1, grid="centers", periodic=(True, False), **options
     )
     config = nn.TrainingConfig(loss="h1", augment=("flip-y:u", "shift-x"))
     optimizer = nn.make_optimizer(model, learning_rate=1e-2, weight_decay=0.1)

@@ -284,7 +284,6 @@ def test_a_printed_recipe_can_be_edited_and_passed_back(tmp_path, capsys):
 
 def test_the_demo_runs_twice_and_its_files_can_be_evaluated(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("nn.experiments.demonstration._RESOLUTIONS", (9, 17))
     succeed("demo", "--epochs", 1, "--samples", 8)
     first = contents(tmp_path / "safdno-demo")
     monkeypatch.setattr("nn.experiments.plots.save_figure", lambda *_: None)
@@ -297,6 +296,18 @@ def test_the_demo_runs_twice_and_its_files_can_be_evaluated(tmp_path, monkeypatc
     assert read_json(tmp_path / "safdno-demo-2" / "metrics.json")["test"][name] == pytest.approx(
         error
     )
+
+
+@pytest.mark.parametrize(
+    ("problem", "preset"),
+    [("burgers", "default"), ("navier-stokes", "default"), ("darcy", "paper")],
+)
+def test_the_other_demos_draw_poles_that_follow_the_input(problem, preset, tmp_path, capsys):
+    succeed("demo", problem, "--preset", preset, "--epochs", 1, "--samples", 4, "--out", tmp_path)
+    config = nn.load(tmp_path).config
+    assert config.moving_layers or config.poles == "predicted"
+    assert is_picture(tmp_path / "poles.png")
+    succeed(*capsys.readouterr().out.split("Then try: safdno ")[-1].split())
 
 
 def test_compare_gives_each_model_one_split_and_its_best_rate(folder, tmp_path, capsys):

@@ -94,6 +94,11 @@ def kernel_loses_a_conjugate(true, z, poles):
     return true(z, poles.conj())
 
 
+@fault(operators, "read_at", caught_by="read-at-a-pole")
+def read_counts_from_the_first_cells_center(true, field, positions, periodic, **options):
+    return true(field, positions - 0.5, periodic, **options)
+
+
 @fault(tm, "blaschke_factor", caught_by="blaschke-products")
 def factor_in_the_other_convention(true, z, poles):
     return -true(z, poles)

@@ -6,6 +6,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 import hardy
+import operators
 import tm
 from validation import literal, strategies, tolerances
 from validation.claims import Case, Claim, at_most, check, equal
@@ -32,6 +33,11 @@ def _polynomials_and_poles(draw: st.DrawFn, subject: Subject) -> Case:
         "taylor": draw(strategies.fields((draw(st.integers(1, 12)),), complex_values=True)),
         "poles": draw(strategies.poles(max_modes=1, max_nines=subject.max_nines)),
     }
+
+
+@st.composite
+def _polynomials_poles_and_grids(draw: st.DrawFn, subject: Subject) -> Case:
+    return {**draw(_polynomials_and_poles(subject)), "n_points": draw(st.integers(8, 512))}
 
 
 @check("Eq. 5", _complex_pairs)
@@ -89,6 +95,29 @@ def reproducing_property(subject: Subject, taylor: Values, poles: Values) -> Ite
         expected,
         tolerance * norm(taylor),
     )
+
+
+@check("Eq. 8", _polynomials_poles_and_grids)
+def read_at_a_pole(
+    subject: Subject, taylor: Values, poles: Values, n_points: int
+) -> Iterator[Claim]:
+    """Reading f at the angle of a, on the circle through a, gives <f, e_a> / sqrt(1 - |a|^2)."""
+    f, [pole], step = np.polynomial.Polynomial(taylor), poles, 2 * np.pi / n_points
+    nodes, weights = rational_rule(poles, degree=len(taylor))
+    expected = weights @ (f(nodes) / (1 - pole * nodes.conj()))
+    conditioning = tolerances.on_circle(Subject(), poles) / np.sqrt(1 - abs(pole) ** 2)
+    rounding = (conditioning + tolerances.transform(subject, [n_points])) * abs(taylor).sum()
+    samples = f(abs(pole) * np.exp(1j * step * np.arange(n_points + 1)))
+    field = np.stack([samples.real, samples.imag], axis=-1)[None]
+    position = np.full((1, 1, 1), np.angle(pole) % (2 * np.pi) / step)
+    powers = np.arange(len(taylor))
+    # Lagrange's remainder; beside a wall, the cubic's samples lie on one side.
+    for periodic, order, constant in ((True, 2, 1 / 8), (True, 4, 3 / 128), (False, 4, 1 / 24)):
+        given = field[:, :-1] if periodic else field
+        read = subject.call(operators.read_at, given, position, [periodic], order=order)
+        remainder = constant * (step * powers) ** order @ abs(taylor * pole**powers)
+        name = f"order {order}, {'periodic' if periodic else 'between walls'}"
+        yield at_most(name, abs(complex(*read.ravel()) - expected), remainder + rounding)
 
 
 @check("Eqs. 44-48", _real_fields)

@@ -8,8 +8,10 @@ import torch
 from matplotlib.figure import Figure
 
 from nn.data import Dataset
-from nn.experiments.plots.curves import errors_figure, loss_figure, poles_figure
+from nn.data.task import without_frame
+from nn.experiments.plots.curves import errors_figure, loss_figure
 from nn.experiments.plots.fields import fields_figure
+from nn.experiments.plots.poles import point_poles_figure, poles_figure
 from nn.experiments.plots.views import ranked_items, sample_views
 from nn.model import SAFDNO
 from nn.training import Epoch, Evaluation
@@ -48,7 +50,13 @@ def run_figures(
     if isinstance(model, SAFDNO):
         count = min(_POLE_SAMPLES, len(dataset), _POLE_POINTS // math.prod(dataset.grid_shape) or 1)
         [batch] = dataset.load([(median + torch.arange(count)) % len(dataset)])
-        yield "poles", poles_figure(model, batch.x.flip(Applied(model, dataset).input_flips))
+        x, task = batch.x.flip(Applied(model, dataset).input_flips), dataset.task
+        if model.config.moving_layers:
+            channel = task.last_frame.start if task.frames_in else 0
+            name = without_frame(task.input_names[channel])
+            yield "poles", point_poles_figure(model, x, channel, name)
+        else:
+            yield "poles", poles_figure(model, x)
 
 
 def comparison_figures(

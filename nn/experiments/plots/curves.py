@@ -1,19 +1,15 @@
-"""Curves of a run: its loss by epoch, its errors by sample, step and frequency, and its poles."""
+"""Curves of a run: its loss by epoch, and its errors by sample, step and frequency."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import torch
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from nn.model.network import SAFDNO
 from nn.training import Epoch, Evaluation
-from safdno_io.figures import draw_poles, label, new_figure
-
-_MARKERS = "o^s"
+from safdno_io.figures import label, new_figure
 
 
 def loss_figure(histories: Mapping[str, Sequence[Epoch]]) -> Figure:
@@ -69,36 +65,6 @@ def errors_figure(evaluations: Mapping[str, Evaluation]) -> Figure:
         _legend(axes["frequency"])
     if has_steps:
         _finish(axes["step"], "step", "relative L2 error")
-    return figure
-
-
-def poles_figure(model: SAFDNO, x: torch.Tensor) -> Figure:
-    """Draw each layer's poles in the disk (the paper's Figs. 2 and 4).
-
-    Those of the first input are solid; the faint ones of the others show how far the poles adapt.
-    """
-    with torch.no_grad():
-        found = model.layer_poles(x.to(next(model.parameters()).device))
-    layers = [[poles.numpy(force=True) for poles in layer] for layer in found]
-    n_columns = min(len(layers), 4)
-    n_rows = -(-len(layers) // n_columns)
-    figure = new_figure(3 * n_columns, 3 * n_rows + 0.5)
-    for index, poles_by_axis in enumerate(layers):
-        ax = figure.add_subplot(n_rows, n_columns, index + 1, title=f"layer {index + 1}")
-        for axis, poles in enumerate(poles_by_axis):
-            style = {"color": f"C{axis}", "marker": _MARKERS[axis]}
-            draw_poles(ax, poles[1:], s=8, alpha=0.2, linewidths=0, **style)
-            name = f"{'xyz'[axis]} axis" if index == 0 else None
-            draw_poles(
-                ax,
-                poles[0],
-                edgecolors="white",
-                linewidths=0.4,
-                s=26,
-                label=name,
-                **style,
-            )
-    figure.legend(loc="outside lower center", ncols=3, frameon=False)
     return figure
 
 
