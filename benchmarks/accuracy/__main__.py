@@ -4,6 +4,7 @@ import argparse
 import statistics
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from benchmarks.accuracy.problems import PROBLEMS
@@ -14,14 +15,13 @@ from nn.acceleration import keep_freed_memory
 from nn.experiments.comparison import best_rate
 
 SECONDS = {
-    "darcy": 200,
-    "burgers": 100,
-    "navier-stokes": 100,
+    "reaction-diffusion": 32,
     "cfd-1d": 32,
     "cfd-2d": 48,
-    "reaction-diffusion": 32,
+    "burgers": 100,
+    "navier-stokes": 200,
+    "darcy": 200,
 }
-FNO_RATE = 1.2e-2
 LADDER = {
     "paper-static-fourier-layer": "Predicted poles, stored filters, FNO's layer",
     "paper-siren-fourier-layer": "+ SIREN filters",
@@ -30,11 +30,9 @@ LADDER = {
     "paper-learned-poles": "The paper's model, with poles that ignore the input",
     "paper-unlocked": "The paper's model, without the mirror lock",
     "default": "The default model",
-    "zero-poles": "The default model, with zero poles",
     "predicted-poles": "The default model, with the paper's predictor",
 }
-LADDER_STEPS = 350
-SEEDS = range(3)
+LADDER_STEPS = 12 * 119  # twelve epochs
 
 
 def tuned(lab, run):
@@ -43,40 +41,64 @@ def tuned(lab, run):
     return run._replace(rate=rate)
 
 
-def tuned_fno(lab, name, **budget):
-    """Choose between our frequencies and half of them, and then choose the rate."""
-    modes = PROBLEMS[name].modes
-    sizes = [Run(name, "fno", rate=FNO_RATE, modes=k, **budget) for k in (modes, modes // 2)]
-    return tuned(lab, min(sizes, key=lab.validation_error))
+def sized_and_tuned(lab, name, model, **budget):
+    """Choose between two sizes, and then the rate."""
+    run = Run(name, model, **budget)
+    other = {"width": 2 * run.width} if model == "unet" else {"modes": PROBLEMS[name].modes // 2}
+    return tuned(lab, min(run, run._replace(**other), key=lab.validation_error))
 
 
-def spread(lab, run):
-    results = [lab.result(run._replace(seed=seed)) for seed in SEEDS]
-    errors = [each["test"][0] for each in results]
-    return f"{statistics.mean(errors):.4f} ± {statistics.stdev(errors):.4f}", results[0]
+def seed_errors(lab, run, n_seeds):
+    return [lab.test_errors(run._replace(seed=seed))[0] for seed in range(n_seeds)]
 
 
-def equal_time(lab):
+def summary(errors):
+    spread = f" ± {statistics.stdev(errors):.1g}" if len(errors) > 1 else ""
+    return f"{statistics.mean(errors):.3g}{spread}"
+
+
+def equal_time(lab, n_seeds):
+    """Tune each model in a quarter of the time. The weaker baseline gets one seed."""
     rows = []
     for name, seconds in SECONDS.items():
-        peer = tuned_fno(lab, name, seconds=seconds / 4)
-        fno = lab.result(peer._replace(seconds=seconds))
-        early, ours = (lab.result(Run(name, "default", seconds=s)) for s in (seconds / 4, seconds))
-        errors = [each["test"][0] for each in (fno, early, ours)]
-        counts = [f"{ours[key]:,} / {fno[key]:,}" for key in ("steps", "parameters")]
-        modes = f"{PROBLEMS[name].modes} / {peer.modes}"
-        rows.append([name, modes, seconds, peer.rate, *errors, errors[2] / errors[0], *counts])
-    errors = ["FNO", "ours, a quarter of the time", "ours", "ours over FNO"]
-    counts = ["steps, ours / FNO", "parameters"]
-    return markdown_table(["problem", "modes", "seconds", "FNO's rate", *errors, *counts], rows)
+        early = sized_and_tuned(lab, name, "default", seconds=seconds / 4)
+        baselines = [
+            sized_and_tuned(lab, name, model, seconds=seconds / 4)._replace(seconds=seconds)
+            for model in ("fno", "unet")
+        ]
+        best = min(baselines, key=lab.validation_error)
+        fno, unet = (seed_errors(lab, run, n_seeds if run == best else 1) for run in baselines)
+        ours = seed_errors(lab, early._replace(seconds=seconds), n_seeds)
+        ratio = statistics.mean(ours) / min(statistics.mean(fno), statistics.mean(unet))
+        errors = fno, unet, ours, seed_errors(lab, early, n_seeds)
+        rows.append([name, seconds, *map(summary, errors), f"**{ratio:.2f}**"])
+    header = ["FNO", "U-Net", "ours", "ours in a quarter of the time", "ratio"]
+    return markdown_table(["problem", "seconds", *header], rows)
 
 
-def super_resolution(lab):
-    peer = tuned_fno(lab, "darcy-pt", steps=400)
-    runs = peer._replace(steps=1600), Run("darcy-pt", "default", 1600)
-    fno, ours = (lab.result(run)["test"] for run in runs)
-    ratios = [a / b for a, b in zip(ours, fno, strict=True)]
-    rows = [["FNO", *fno], ["default", *ours], ["ratio", *ratios]]
+def moving_poles(lab, n_seeds):
+    """Compare at equal time, on the problems whose data make the poles move."""
+    rows = []
+    for name in ("burgers", "navier-stokes"):
+        runs = [
+            sized_and_tuned(lab, name, m, seconds=SECONDS[name] / 4)
+            for m in ("zero-poles", "default")
+        ]
+        fixed, moving = (
+            seed_errors(lab, run._replace(seconds=SECONDS[name]), n_seeds) for run in runs
+        )
+        ratio = statistics.mean(moving) / statistics.mean(fixed)
+        rows.append([name, summary(fixed), summary(moving), f"**{ratio:.2f}**"])
+    return markdown_table(["problem", "fixed poles", "moving poles", "ratio"], rows)
+
+
+def super_resolution(lab, n_seeds):
+    runs = [sized_and_tuned(lab, "darcy-pt", model, steps=400) for model in ("fno", "default")]
+    fno, ours = (
+        np.mean([lab.test_errors(run._replace(steps=1600, seed=s)) for s in range(n_seeds)], axis=0)
+        for run in runs
+    )
+    rows = [["FNO", *fno], ["ours", *ours], ["ratio", *ours / fno]]
     return markdown_table(["model", "32×32", "64×64", "128×128"], rows)
 
 
@@ -87,33 +109,35 @@ def ladder_run(lab, preset):
     return tuned(lab, searched)._replace(model=preset)
 
 
-def ladder(lab):
+def ladder(lab, n_seeds):
     rows = []
     for preset, description in LADDER.items():
-        error, first = spread(lab, run := ladder_run(lab, preset))
+        run = ladder_run(lab, preset)
+        error, first = summary(seed_errors(lab, run, n_seeds)), lab.result(run)
         sizes = [f"{first['parameters']:,}", round(first["seconds"])]
         rows.append([description, f"`{preset}`", run.rate, error, *sizes])
     header = ["model", "preset", "rate", "error", "parameters", "seconds"]
     return markdown_table(header, rows)
 
 
-def pole_count(lab):
-    counts = (4, 8, 12)
-    own = PROBLEMS["darcy-29"].modes
-    rows = [
-        [f"`{preset}`"]
-        + [spread(lab, ladder_run(lab, preset)._replace(modes=k * (k != own)))[0] for k in counts]
-        for preset in ("paper", "default")
-    ]
+def pole_count(lab, n_seeds):
+    counts, rows = (4, 8, 12), []
+    for preset in ("paper", "default"):
+        run = ladder_run(lab, preset)
+        runs = [run if k == PROBLEMS[run.problem].modes else run._replace(modes=k) for k in counts]
+        rows.append([f"`{preset}`", *(summary(seed_errors(lab, each, n_seeds)) for each in runs)])
     return markdown_table(["poles on each axis", *counts], rows)
 
 
-TABLES = {each.__name__: each for each in (equal_time, super_resolution, ladder, pole_count)}
+TABLES = {
+    each.__name__: each for each in (equal_time, moving_poles, super_resolution, ladder, pole_count)
+}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
+    parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--out", type=Path, default=Path("runs/accuracy"))
     parser.add_argument("--device", default="cpu")
     options = parser.parse_args()
@@ -122,7 +146,7 @@ def main():
     lab = Lab(options.out, options.device)
     print(describe_machine("torch", "neuraloperator"))
     for name in options.tables:
-        print(f"\n## {name}\n\n{TABLES[name](lab)}", flush=True)
+        print(f"\n## {name}\n\n{TABLES[name](lab, options.seeds)}", flush=True)
 
 
 if __name__ == "__main__":

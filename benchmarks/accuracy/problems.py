@@ -22,6 +22,7 @@ class Problem(NamedTuple):
     batch_size: int = 8
     augment: tuple[str, ...] = ()
     finer_strides: tuple[int, ...] = ()
+    loss: str = "l2"  # the error itself, unless variables of unlike size share it
 
 
 def _frames(count, resolution, solver_resolution):
@@ -35,9 +36,9 @@ PROBLEMS = {
     "darcy-29": _DARCY._replace(modes=8, stride=3, batch_size=8),
     "darcy-pt": Problem("darcy-pt", {"seed": 1}, 12, stride=4, finer_strides=(2, 1)),
     "burgers": Problem("burgers", _frames(20, 1024, 1024), 48),
-    "navier-stokes": Problem("navier-stokes", _frames(20, 32, 64), 12),
-    "cfd-1d": Problem("cfd-1d", _frames(20, 128, 128), 16),
-    "cfd-2d": Problem("cfd-2d", _frames(10, 32, 32), 12),
+    "navier-stokes": Problem("navier-stokes", _frames(20, 64, 128), 16, batch_size=4),
+    "cfd-1d": Problem("cfd-1d", _frames(20, 128, 128), 32, loss="scaled-l2"),
+    "cfd-2d": Problem("cfd-2d", _frames(10, 32, 32), 12, loss="scaled-l2"),
     "reaction-diffusion": Problem("reaction-diffusion", _frames(20, 128, 128), 16),
 }
 
@@ -52,7 +53,7 @@ def load_splits(problem, folder, device):
         generated = pde.generate(problem.equation, N_SAMPLES, device=device, **problem.options)
         with atomic_write(path) as temporary:
             torch.save(generated, temporary)
-    fields = torch.load(path, "cpu", weights_only=True)
+    fields = torch.load(path, "cpu", weights_only=True, mmap=True)
     if "n_frames" in problem.options:
         half = problem.options["n_frames"] // 2
         training = _trajectories(problem, fields, frames_in=half, frames_out=1, window_step=1)

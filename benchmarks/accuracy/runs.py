@@ -5,6 +5,8 @@ import math
 import time
 from typing import NamedTuple
 
+import torch
+
 import nn
 from benchmarks.accuracy.problems import PROBLEMS, load_splits
 from nn.experiments.experiment import Experiment
@@ -15,7 +17,7 @@ from nn.training.run_folder import read_json, write_json
 
 
 class Run(NamedTuple):
-    """A preset or "fno", trained on a problem for `steps` or for `seconds`."""
+    """A preset, "fno" or "unet", trained on a problem for `steps` or for `seconds`."""
 
     problem: str
     model: str
@@ -23,6 +25,7 @@ class Run(NamedTuple):
     seconds: float | None = None
     rate: float = nn.TrainingConfig.learning_rate
     modes: int = 0  # by default, the problem's
+    width: int = nn.ModelConfig.hidden_channels
     seed: int = 0
 
 
@@ -35,8 +38,8 @@ class Lab:
         self.splits = functools.cache(lambda name: load_splits(PROBLEMS[name], folder, device))
 
     def result(self, run):
-        """Return the errors of a run, which is trained unless it is in the folder."""
-        path = self.folder / f"{'_'.join(map(str, run))}.json"
+        """Return the validation error and the size of a run, which is trained if it has to be."""
+        path = self._path(run, "json")
         if not path.exists():
             write_json(path, self.train(run))
         return read_json(path)
@@ -45,21 +48,46 @@ class Lab:
         """Return the error by which settings are chosen; infinite if the run diverged."""
         return self.result(run)["validation"] or math.inf
 
-    def train(self, run):
-        """Train a model, and return its errors and its size."""
+    def test_errors(self, run):
+        """Return the error at each resolution. Only the runs that a table shows are tested."""
+        result = self.result(run)
+        if result["validation"] is None:
+            return [math.inf]
+        if "test" not in result:
+            model, _ = self._prepare(run)
+            model.load_state_dict(torch.load(self._path(run, "pt"), weights_only=True))
+            tests = self.splits(run.problem)[2]
+            result["test"] = [
+                nn.evaluate(model.to(self.device), each).relative_l2 for each in tests
+            ]
+            write_json(self._path(run, "json"), result)
+        return result["test"]
+
+    def _path(self, run, suffix):
+        return self.folder / f"{'_'.join(map(str, run))}.{suffix}"
+
+    def _prepare(self, run):
         problem = PROBLEMS[run.problem]
-        training, validation, tests = self.splits(run.problem)
+        training, validation, _ = self.splits(run.problem)
         config = nn.TrainingConfig(
             steps=run.steps,
             seconds=run.seconds,
             learning_rate=run.rate,
             batch_size=problem.batch_size,
             augment=problem.augment,
+            loss=problem.loss,
             seed=run.seed,
+            precision="float32",
             compile=False,
         )
-        recipe = Recipe(model={"n_modes": run.modes or problem.modes}, training=config)
-        model = build_rival(run.model, Experiment(recipe, training, validation, {}))
+        sizes = {"n_modes": run.modes or problem.modes, "hidden_channels": run.width}
+        experiment = Experiment(Recipe(model=sizes, training=config), training, validation, {})
+        return build_rival(run.model, experiment), config
+
+    def train(self, run):
+        """Train a model and keep its weights; return its validation error and its size."""
+        training, validation, _ = self.splits(run.problem)
+        model, config = self._prepare(run)
         # A CPU's own clock leaves out the time that other processes take.
         clock = time.process_time if self.device == "cpu" else time.perf_counter
         try:
@@ -68,9 +96,10 @@ class Lab:
             )
         except FloatingPointError:
             return {"validation": None}
+        weights = {k: v for k, v in model.state_dict().items() if isinstance(v, torch.Tensor)}
+        torch.save(weights, self._path(run, "pt"))
         return {
             "validation": result.best.validation,
-            "test": [nn.evaluate(model, each).relative_l2 for each in tests],
             "parameters": count_parameters(model),
             "steps": result.steps,
             "seconds": result.seconds,

@@ -16,8 +16,9 @@ _MOST_POINTS = {1: 4096, 2: 128, 3: 24}  # on each axis; finer frames are averag
 _MOST_VALUES = {1: 2**18, 2: 2**18, 3: 2**16}
 _MOST_PAIRS = 32
 _TRIED_SHIFTS = (0, 0.4, -0.4, 0.8, -0.8, 1.3, -1.3, 2, -2)  # in units of the reach
-_BLOCKS, _SMALLEST_BLOCK = 8, 4  # on each axis; a smaller block would match by chance
-_UNEXPLAINED = 0.45  # Burgers leaves 0.3 of its change; sound waves and reactions 0.5 to 0.8
+_BLOCKS, _SMALLEST_BLOCK = 16, 4  # on each axis; a smaller block would match by chance
+# Shares of the change. Flows stay under 0.45 and 0.15; sound waves and reactions pass one limit.
+_UNEXPLAINED_BY_SHIFTS, _UNEXPLAINED_BY_SORTING = 0.6, 0.2
 _LONGEST_REACH = 0.25
 _POOLS = {
     1: functional.adaptive_avg_pool1d,
@@ -40,27 +41,37 @@ def change_sizes(dataset: Dataset) -> torch.Tensor:
 def reach_of(dataset: Dataset) -> tuple[float, ...] | float:
     """Give the share of each axis by which the fields are carried in a step; 0 if they are not.
 
-    The change over the slope suggests a distance. The fields count as carried if shifting each
-    block of a frame by about that much accounts for most of its change.
+    The change over the slope suggests a distance. The fields count as carried if the next frame
+    holds nearly the same values in another order, and if shifting each block of a frame by about
+    that distance accounts for most of its change.
     """
     before, after = _frame_pairs(dataset)
+    first, second = (each.flatten(2).sort().values for each in (before, after))
+    left = ((second - first).square().nansum() / (after - before).square().nansum()).sqrt()
+    if not left < _UNEXPLAINED_BY_SORTING:
+        return 0.0
     grid, change = before.shape[2:], (after - before).abs().nanmean()
     steps = []
     for dim, size in enumerate(grid, 2):
         distance = float(change / before.diff(dim=dim).abs().nanmean())
         steps.append(min(distance, _LONGEST_REACH * size) if math.isfinite(distance) else 0.0)
-    blocks = [max(min(_BLOCKS, size // _SMALLEST_BLOCK), 1) for size in grid]
     periodic = per_axis("periodic", dataset.description.periodic or False, len(grid))
-    still = (after - before).square().nan_to_num(0)
-    errors = []
+    if not _left_by_shifts(before, after, steps, periodic) < _UNEXPLAINED_BY_SHIFTS:
+        return 0.0
+    return tuple(float(f"{each / size:.1g}") for each, size in zip(steps, grid, strict=True))
+
+
+def _left_by_shifts(
+    before: torch.Tensor, after: torch.Tensor, steps: Sequence[float], periodic: Sequence[bool]
+) -> float:
+    """Give the share of the change that is left when each block takes its best shift."""
+    blocks = [max(min(_BLOCKS, size // _SMALLEST_BLOCK), 1) for size in before.shape[2:]]
+    still, errors = (after - before).square().nan_to_num(0), []
     for shifted in _shifted(before, steps, periodic):
         squares = (after - shifted).square()
         squares = torch.where(squares.isnan(), still, squares)  # beside missing points
-        errors.append(_POOLS[len(grid)](squares.sum(dim=1, keepdim=True), blocks))
-    unexplained = (torch.stack(errors).amin(dim=0).sum() / errors[0].sum()).sqrt()
-    if not unexplained < _UNEXPLAINED:
-        return 0.0
-    return tuple(float(f"{each / size:.1g}") for each, size in zip(steps, grid, strict=True))
+        errors.append(_POOLS[len(blocks)](squares.sum(dim=1, keepdim=True), blocks))
+    return float((torch.stack(errors).amin(dim=0).sum() / errors[0].sum()).sqrt())
 
 
 def _frame_pairs(dataset: Dataset) -> tuple[torch.Tensor, torch.Tensor]:

@@ -12,7 +12,7 @@ from nn.model.motion import change_sizes, reach_of
 from nn.model.normalization import scale_of
 
 _MOST_MODES = {1: 48, 2: 24, 3: 12}  # on each axis, by the number of axes
-_SMALL_CHANGE, _TINY_CHANGE = 0.5, 0.05  # of a variable's spread, from one frame to the next
+_SMALL_CHANGE, _TINY_CHANGE = 0.5, 0.07  # of a variable's spread, from one frame to the next
 
 
 def options_for(dataset: Dataset, preset: str, given: dict[str, Any]) -> dict[str, Any]:
@@ -37,13 +37,12 @@ def _motion_options(dataset: Dataset, options: dict[str, Any]) -> dict[str, Any]
     """Choose whether the poles move, and whether the change is predicted."""
     statistics = dataset.statistics()
     shares = change_sizes(dataset) / scale_of(statistics.output_mean, statistics.output_std)
-    reach = reach_of(dataset) if shares.min() > _TINY_CHANGE else 0.0
+    reach = reach_of(dataset) if shares.max() > _TINY_CHANGE else 0.0
     # The change of a carried field is sharper than the field, and harder to predict.
-    is_change_easier = not reach and shares.min() < _SMALL_CHANGE
-    return {
-        "reach": reach if options.get("layer", ModelConfig.layer) == "bilinear" else 0.0,
-        "change_from": dataset.task.last_frame.start if is_change_easier else None,
-    }
+    is_change_easier = shares.min() < (_TINY_CHANGE if reach else _SMALL_CHANGE)
+    change_from = dataset.task.last_frame.start if is_change_easier else None
+    can_move = options.get("layer", ModelConfig.layer) == "bilinear"
+    return {"reach": reach if can_move else 0.0, "change_from": change_from}
 
 
 def check_fits(config: ModelConfig, dataset: Dataset) -> None:

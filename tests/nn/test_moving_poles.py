@@ -120,3 +120,8 @@ def test_moving_poles_learn_transport_better_than_fixed_ones_and_are_saved(tmp_p
         loaded = nn.load(tmp_path / f"{preset}.safetensors")
         errors[preset] = nn.evaluate(loaded, data.select(range(56, 64))).relative_l2
     assert errors["default"] < 0.7 * errors["zero-poles"]
+
+
+def test_waves_that_run_both_ways_keep_their_poles():
+    u = evolved(carried)
+    assert nn.SAFDNO.for_dataset(trajectories(u + u[..., ::-1])).config.reach == 0
