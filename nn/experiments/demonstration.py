@@ -39,7 +39,7 @@ class _Demo:
     augment: tuple[str, ...] = ()
 
     def solve(self, name: str, count: int, size: int, seed: int, observer: Observer) -> Any:
-        sizes = {"resolution": size, "solver_resolution": self.resolutions[-1]}
+        sizes: dict[str, Any] = {"resolution": size, "solver_resolution": self.resolutions[-1]}
         with observer.stage("Solving") as update:
             fields = pde.generate(
                 name, count, seed=seed, n_frames=self.n_frames, progress=update, **sizes

@@ -98,9 +98,10 @@ class _PlusProduct(torch.autograd.Function):
         context: Any, residual: torch.Tensor, x: torch.Tensor, *weights: torch.Tensor
     ) -> torch.Tensor:
         context.save_for_backward(x, *weights)
-        output, factor, gate = weights[:2], weights[2:4], weights[4:]
-        hidden = affine(x, *factor).mul_(affine(x, *gate, then="tanh"))
-        return affine(hidden, *output).add_(residual)
+        output_weight, output_bias, factor_weight, factor_bias, gate_weight, gate_bias = weights
+        gate = affine(x, gate_weight, gate_bias, then="tanh")
+        hidden = affine(x, factor_weight, factor_bias).mul_(gate)
+        return affine(hidden, output_weight, output_bias).add_(residual)
 
     @staticmethod
     def backward(context: Any, gradient: torch.Tensor) -> Tensors:

@@ -38,7 +38,7 @@ def is_first_order(gradient: torch.Tensor) -> bool:
 def suits_onednn(x: torch.Tensor, growth: float = 1) -> bool:
     """Tell whether a product gains from oneDNN, whose result is `growth` times as large as `x`."""
     is_large = is_plain_cpu(x) and x.numel() * max(growth, 1) >= _FEWEST_VALUES
-    return is_large and _HAS_ONEDNN and x.dtype in _TYPES and torch.backends.mkldnn.enabled
+    return is_large and _HAS_ONEDNN and x.dtype in _TYPES and bool(torch.backends.mkldnn.enabled)
 
 
 class Linear(torch.nn.Linear):

@@ -74,9 +74,9 @@ class SirenFilters(torch.nn.Module):
                 term = torch.view_as_real(poles[axis]) @ weights.T
                 phase = phase + term.view(-1, *shape, HIDDEN)
         # With the input channel outermost in memory, neither pass has to transpose the matrices.
-        shape = (-1, 2, self.channels, self.channels)
+        stored = (-1, 2, self.channels, self.channels)
         weight, bias = (
-            each.unflatten(0, shape).movedim(3, 1).flatten(0, 3)
+            each.unflatten(0, stored).movedim(3, 1).flatten(0, 3)
             for each in (self.to_matrices.weight, self.to_matrices.bias)
         )
         matrices = apply_linear(phase.sin(), weight, bias)

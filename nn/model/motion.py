@@ -1,7 +1,7 @@
 """Measuring how a trajectory changes from one frame to the next, and how far it is carried."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import torch
 from torch.nn import functional
@@ -20,7 +20,7 @@ _BLOCKS, _SMALLEST_BLOCK = 16, 4  # on each axis; a smaller block would match by
 # Shares of the change. Flows stay under 0.45 and 0.15; sound waves and reactions pass one limit.
 _UNEXPLAINED_BY_SHIFTS, _UNEXPLAINED_BY_SORTING = 0.6, 0.2
 _LONGEST_REACH = 0.25
-_POOLS = {
+_POOLS: dict[int, Callable[..., torch.Tensor]] = {
     1: functional.adaptive_avg_pool1d,
     2: functional.adaptive_avg_pool2d,
     3: functional.adaptive_avg_pool3d,

@@ -5,6 +5,7 @@ that chooses its own pole chooses where to read: for a flow, where the flow came
 Semi-Lagrangian schemes do this by hand, and Flowers (arXiv 2603.04430) is a whole network of it.
 """
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -82,8 +83,8 @@ class _SparseRead(torch.autograd.Function):
 
         field, *positions = context.saved_tensors
         if not is_first_order(gradient):
-            _, pull_back = torch.func.vjp(lambda *a: _read(context.periodic, *a), field, *positions)
-            return None, *pull_back(gradient)
+            plain = functools.partial(_read, context.periodic)
+            return None, *torch.func.vjp(plain, field, *positions)[1](gradient)
         rows, weights, axis_weights = context.matrix
         gradient = gradient.reshape(len(rows), -1)
         table = field.view(-1, gradient.shape[1])

@@ -303,7 +303,11 @@ class SAFDNO(torch.nn.Module):
         for index, update in enumerate(self.updates):
             if index < len(self.poles):
                 build = functools.partial(self._basis, self.poles[index], field, axes)
-                fixed = [] if config.poles == "predicted" else [self.poles[0].points]
+                fixed = (
+                    []
+                    if config.poles == "predicted"
+                    else [*self.poles.parameters(), *self.poles.buffers()]
+                )
                 poles, transform = self._cached_basis.get(build, fixed, key)
             filters = diagonals[index] if is_diagonal else self.filters[index](poles)
             field = _layer(update, field, transform, filters, axes, is_diagonal)
