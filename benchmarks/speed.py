@@ -1,7 +1,7 @@
 """SAFDNO against neuraloperator's FNO at the paper's sizes: step time, inference time, memory.
 
 Both take the same inputs, precision, threads, training step and allocator settings. Each is timed
-eager and compiled (and as a CUDA graph on a GPU), and its better time counts.
+eager and compiled (and as a CUDA graph on a GPU). A compiled ratio takes each model's better time.
 """
 
 import argparse
@@ -11,12 +11,10 @@ import warnings
 from typing import NamedTuple
 
 import torch
-from torch.utils.flop_counter import FlopCounterMode
 
 import nn
 from benchmarks.harness import describe_machine, markdown_table, time_side_by_side
 from nn.acceleration import can_compile, full_precision, keep_freed_memory, uses_bfloat16
-from nn.training import count_parameters
 from nn.training.cuda_graphs import Graphs
 from nn.training.losses import relative_l2
 from nn.training.step import TrainingStep
@@ -34,15 +32,17 @@ class Case(NamedTuple):
     frames: int  # given, and then predicted one by one
     ours: tuple[int, int]
     fno: tuple[int, int]
+    variants: tuple[str, ...] = ()  # timed beside the default
 
 
 CASES = {
     "darcy": Case(4, (85, 85), 1, (32, 64), (24, 128)),
-    "darcy-single": Case(1, (85, 85), 1, (32, 64), (24, 128)),
-    "navier-stokes": Case(6, (64, 64), 10, (16, 64), (64, 64)),
-    "burgers": Case(32, (1024,), 10, (48, 32), (1024, 32)),
+    "darcy-single": Case(1, (85, 85), 1, (32, 64), (24, 128), ("paper",)),
+    "navier-stokes": Case(6, (64, 64), 10, (16, 64), (64, 64), ("moving", "paper")),
+    "burgers": Case(32, (1024,), 10, (48, 32), (1024, 32), ("moving",)),
     "small-darcy": Case(32, (32, 32), 1, (12, 32), (12, 32)),
 }
+VARIANTS = {"default": {}, "moving": {"reach": 0.02}, "paper": nn.PRESETS["paper"]}
 
 
 class FullPrecisionConv(SpectralConv):
@@ -69,12 +69,12 @@ class Rollout(torch.nn.Module):
 
 
 def build(name, case):
-    modes, width = case.ours if name == "SAFDNO" else case.fno
+    modes, width = case.fno if name == "FNO" else case.ours
     sizes = ((modes,) * len(case.grid), case.frames, 1, width)
     torch.manual_seed(0)
-    if name == "SAFDNO":
-        return nn.SAFDNO(*sizes, periodic=case.frames > 1)
-    return FNO(*sizes, conv_module=FullPrecisionConv)
+    if name == "FNO":
+        return FNO(*sizes, conv_module=FullPrecisionConv)
+    return nn.SAFDNO(*sizes, periodic=case.frames > 1, **VARIANTS[name])
 
 
 def contender(model, x, precision, *, compiled, graphs=True):
@@ -120,43 +120,31 @@ def peak_megabytes(model, x, precision):
     return max(itertools.accumulate(each.nbytes() for each in events)) / 1e6
 
 
-def product_rate(x, precision, synchronize):
-    """Return the operations per second of a large matrix product."""
-    size = 8192 if x.is_cuda else 2048
-    a = torch.randn(size, size, device=x.device).to(getattr(torch, precision))
-    seconds = time_side_by_side({"": lambda: a @ a}, seconds=0.3, synchronize=synchronize)[""]
-    return 2 * size**3 / seconds
-
-
 def measure(case, precision, device, modes):
+    """Give a row for each model, FNO's first."""
     torch.compiler.reset()
-    synchronize = torch.get_device_module(device).synchronize
     x = torch.randn(case.batch, case.frames, *case.grid, device=device)
     x = x.cumsum(-1) / case.grid[-1] ** 0.5
-    models = {name: build(name, case) for name in ("SAFDNO", "FNO")}
-    memory = [peak_megabytes(model, x, precision) for model in models.values()]
+    models = {name: build(name, case) for name in ("FNO", "default", *case.variants)}
+    memory = {name: peak_megabytes(model, x, precision) for name, model in models.items()}
     calls = {
         (name, compiled): contender(models[name], x, precision, compiled=compiled)
         for name, compiled in itertools.product(models, modes)
     }
-    cells, best = [], {}
+    rows = {name: [name] for name in models}
     for task in ("training", "inference"):
         times = time_side_by_side(
             {key: each[task] for key, each in calls.items()},
-            seconds=1.0 if x.is_cuda else 4.0,
+            seconds=1.0 if x.is_cuda else 6.0,
             warm_up=3 if x.is_cuda else 1,
-            synchronize=synchronize,
+            synchronize=torch.get_device_module(device).synchronize,
         )
-        best[task] = [min(times[name, compiled] for compiled in modes) for name in models]
-        cells += [" / ".join(_milliseconds(times[name, c]) for c in modes) for name in models]
-        cells.append(f"**{best[task][1] / best[task][0]:.1f}**")
-    with FlopCounterMode(display=False) as counter:
-        contender(models["SAFDNO"], x, precision, compiled=False, graphs=False)["training"]()
-    share = (
-        counter.get_total_flops() / best["training"][0] / product_rate(x, precision, synchronize)
-    )
-    sizes = " / ".join(f"{count_parameters(model) / 1e6:.2f}" for model in models.values())
-    return [*cells, f"{memory[0]:.0f} / {memory[1]:.0f}", f"{share:.0%}", sizes]
+        best = {name: min(times[name, compiled] for compiled in modes) for name in models}
+        for name, row in rows.items():
+            ratios = [times["FNO", False] / times[name, False], best["FNO"] / best[name]]
+            row.append(" / ".join(_milliseconds(times[name, compiled]) for compiled in modes))
+            row.append(" / ".join(f"{ratio:.1f}" for ratio in ratios[: len(modes)]))
+    return [[*row, round(memory[name])] for name, row in rows.items()]
 
 
 def _milliseconds(seconds):
@@ -175,16 +163,15 @@ def main():
     has_bfloat16 = uses_bfloat16("auto", torch.zeros(1, device=options.device))
     modes = [False, True] if can_compile(options.device) and not options.eager else [False]
     print(describe_machine("torch", "neuraloperator"), f"; {options.device}\n", sep="")
-    print(f"Times in ms, {'eager / compiled' if len(modes) > 1 else 'eager'}.\n")
-    header = ["case", "precision"]
-    for task in ("step", "inference"):
-        header += [f"SAFDNO {task}", f"FNO {task}", "ratio"]
-    header += ["MB, ours / FNO", "share of product rate", "million parameters"]
-    print(markdown_table(header, []))
-    for precision in options.precisions or ["bfloat16", "float32"][not has_bfloat16 :]:
+    print(f"Times in ms, {'eager / compiled' if len(modes) > 1 else 'eager'}.")
+    header = ["case", "model", "step", "speed-up", "inference", "speed-up", "MB"]
+    for precision in options.precisions or (
+        ["float32", "bfloat16"] if has_bfloat16 else ["float32"]
+    ):
+        print(f"\n{precision}\n\n{markdown_table(header, [])}")
         for name in options.cases:
-            row = [name, precision, *measure(CASES[name], precision, options.device, modes)]
-            print(markdown_table(header, [row]).splitlines()[-1], flush=True)
+            for row in measure(CASES[name], precision, options.device, modes):
+                print(markdown_table(header, [[name, *row]]).splitlines()[-1], flush=True)
 
 
 if __name__ == "__main__":

@@ -92,7 +92,7 @@ class _Product(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, matrix: torch.Tensor, columns: torch.Tensor) -> torch.Tensor:
         context.save_for_backward(matrix, columns if context.needs_input_grad[0] else None)
-        return affine(matrix, _dense(columns).T)
+        return torch.ops.safdno.product(matrix, columns)
 
     @staticmethod
     def backward(context: Any, gradient: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
@@ -103,9 +103,16 @@ class _Product(torch.autograd.Function):
         )
 
 
-def _dense(matrix: torch.Tensor) -> torch.Tensor:
-    """Copy a matrix unless it is stored whole by rows or by columns, as oneDNN needs."""
-    return matrix if matrix.T.is_contiguous() else matrix.contiguous()
+def _product(matrix: torch.Tensor, columns: torch.Tensor) -> torch.Tensor:
+    # oneDNN is slow unless the matrix is stored whole, by rows or by columns.
+    return affine(matrix, (columns if columns.T.is_contiguous() else columns.contiguous()).T)
+
+
+# The compiler fails on oneDNN's own operation unless its second matrix is a constant.
+_LIBRARY = torch.library.Library("safdno", "FRAGMENT")
+_LIBRARY.define("product(Tensor matrix, Tensor columns) -> Tensor")
+_LIBRARY.impl("product", _product, "CPU")
+_LIBRARY.impl("product", torch.mm, "Meta")
 
 
 def _as_image(x: torch.Tensor) -> torch.Tensor:

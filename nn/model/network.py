@@ -298,6 +298,8 @@ class SAFDNO(torch.nn.Module):
         positions = (position_waves if config.positions == "waves" else coordinates)(axes, x)
         field = self.lift(torch.cat([x, positions.expand(*x.shape[:-1], -1)], dim=-1))
         key = (axes, x.dtype, field.dtype)
+        # On a CPU, the bilinear layer's own fast forms beat the compiler's.
+        layer = _layer if field.is_cpu and config.layer == "bilinear" else _fused_layer
         if is_diagonal:
             diagonals = self._cached_filters.get(self.filters, list(self.filters.parameters()), key)
         for index, update in enumerate(self.updates):
@@ -310,7 +312,7 @@ class SAFDNO(torch.nn.Module):
                 )
                 poles, transform = self._cached_basis.get(build, fixed, key)
             filters = diagonals[index] if is_diagonal else self.filters[index](poles)
-            field = _layer(update, field, transform, filters, axes, is_diagonal)
+            field = layer(update, field, axes, transform, filters, is_diagonal)
             yield _LayerRun(poles, filters, field)
 
     def _basis(
@@ -326,16 +328,19 @@ OPTIONS = list(ModelConfig.__dataclass_fields__)
 
 
 @fusible
-def _layer(
-    update: torch.nn.Module,
-    field: torch.Tensor,
-    transform: GridTransform,
-    filters: torch.Tensor,
-    axes: list[Axis],
-    is_diagonal: bool,
+def _filtered(
+    field: torch.Tensor, transform: GridTransform, filters: torch.Tensor, is_diagonal: bool
 ) -> torch.Tensor:
-    apply = apply_diagonal_filters if is_diagonal else apply_filters
-    return update(field, apply(transform, field, filters), axes)
+    return (apply_diagonal_filters if is_diagonal else apply_filters)(transform, field, filters)
+
+
+def _layer(
+    update: torch.nn.Module, field: torch.Tensor, axes: list[Axis], *operator: Any
+) -> torch.Tensor:
+    return update(field, _filtered(field, *operator), axes)
+
+
+_fused_layer = fusible(_layer)
 
 
 @fusible

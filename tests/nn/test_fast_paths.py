@@ -6,6 +6,7 @@ import pytest
 import torch
 
 import nn
+from nn.acceleration import can_compile
 from nn.model import bilinear, cpu_kernels, moving_poles
 
 MODELS = {
@@ -94,3 +95,12 @@ def test_training_can_follow_inference_mode():
     with torch.inference_mode():
         first = model(field())
     assert_close(values_and_gradients(model, 1)[:1], [first])
+
+
+@pytest.mark.skipif(not can_compile(torch.device("cpu")), reason="no compiler")
+def test_compiled_layers_give_the_same_values_and_gradients():
+    torch.manual_seed(0)
+    model = nn.SAFDNO((6, 5), 2, 1, 32, 1, **MODELS["moving"])
+    with nn.fusing():
+        compiled = values_and_gradients(model, 1)
+    assert_close(compiled, values_and_gradients(model, 1))
