@@ -12,6 +12,7 @@ nav:
       - long-recordings.md
   - Operator learning:
       - tutorial-learning.md
+      - model.md
       - from-neuraloperator.md
       - own-data.md
       - data-formats.md
