@@ -15,7 +15,7 @@ from nn.data.grids import IGNORE_ADVICE, GridAxis
 from nn.data.selection import Selection
 from nn.data.simulations import Simulation
 from nn.data.sources import Part
-from nn.data.times import TimeAxis, usual_step
+from nn.data.times import TimeAxis, is_break, usual_step
 from nn.data.variables import ROLE_OF, position_names
 
 if TYPE_CHECKING:
@@ -95,8 +95,7 @@ def time_axis_of(simulations: Sequence[Simulation], *, is_even: bool) -> TimeAxi
     """Give the targets' time axis. If it must be even, all the files must agree on its step."""
     found: dict[str, TimeAxis] = {}
     for simulation in simulations:
-        first, *others = simulation.used_as("target") + simulation.used_as("forcing")
-        for track in (first, *others):
+        for track in simulation.used_as("target") + simulation.used_as("forcing"):
             if track.times is None:
                 continue
             coordinate = track.first.coordinates["time"]
@@ -105,18 +104,14 @@ def time_axis_of(simulations: Sequence[Simulation], *, is_even: bool) -> TimeAxi
             queried = () if is_even else tuple(track.times.tolist())
             axis = TimeAxis(name, coordinate.attrs, step, queried)
             found[f"{track.first.name!r} of {simulation.name}"] = axis
-            offset = 0 if first.times is None else abs(track.times[0] - first.times[0])
-            if step and offset > 0.75 * step:  # a forcing may lie halfway between the frames
-                raise ValueError(
-                    f"{simulation.name}: {track.first.name!r} starts at the {name} "
-                    f"{track.times[0]:.10g}, and {first.first.name!r} at another. Cut them to the "
-                    f"same times, {IGNORE_ADVICE}."
-                )
     if not found:
         return TimeAxis()
     where, reference = min(found.items(), key=lambda item: item[1].step is None)
     for name, axis in found.items():
         axis.check_step(reference, name, where)
+    if reference.step is not None:
+        for simulation in simulations:
+            _check_same_times(simulation, reference.step)
     return replace(next(iter(found.values())), step=reference.step)
 
 
@@ -157,6 +152,29 @@ def _check_same_samples(simulation: Simulation) -> None:
                 f"{simulation.name}: {other.name!r} has other values of "
                 f"{other.dim_of('sample')!r} than {first.name!r}, or another order. Sort both by "
                 f"it, {IGNORE_ADVICE}."
+            )
+
+
+def _check_same_times(simulation: Simulation, step: float) -> None:
+    """Refuse variables whose frames lie at other times, as when only one of them lacks a frame."""
+    first, *others = simulation.used_as("target") + simulation.used_as("forcing")
+    for track in others:
+        ours, theirs = track.times, first.times
+        if ours is None or theirs is None:
+            continue
+        # A forecast's frames follow the given ones by the usual step.
+        n_later = max(len(ours) - len(theirs), 0)
+        expected = np.append(theirs, theirs[-1] + step * np.arange(1, n_later + 1))[: len(ours)]
+        is_apart = abs(ours - expected) > 0.75 * step  # a forcing may lie halfway between frames
+        is_apart[len(theirs) :] = is_break(np.diff(ours)[len(theirs) - 1 :], step)
+        if is_apart.any():
+            frame = int(is_apart.argmax())
+            verb = f"has its frame {frame}" if frame else "starts"
+            raise ValueError(
+                f"{simulation.name}: {track.first.name!r} {verb} at the "
+                f"{track.first.coordinates['time'].dims[0]} {ours[frame]:.10g}, and "
+                f"{first.first.name!r} at {expected[frame]:.10g}. Cut them to the same times, "
+                f"{IGNORE_ADVICE}."
             )
 
 

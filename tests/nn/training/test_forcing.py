@@ -62,3 +62,20 @@ def test_a_model_learns_the_response_to_its_forcing():
     model = trained(open_dataset(forced(seed=1), inputs="F", targets="u", frames_out=2), 30)
     errors = nn.evaluate(model, forced())
     assert errors.by_variable < 0.4 * errors.best_trivial
+
+
+@pytest.mark.parametrize("gapped", ["u", "F"])
+def test_a_frame_that_only_one_variable_lacks_is_refused(gapped):
+    data = forced(12)
+    apart = [data[[name]].drop_isel(time=5 if name == gapped else -1) for name in "uF"]
+    with pytest.raises(ValueError, match="'F' has its frame 5 at the time"):
+        open_dataset(apart, inputs="F", targets="u")
+
+
+def test_a_forecast_refuses_a_forcing_with_a_gap():
+    model, data = Solver(), forced(12)
+    model.data_record = nn.data.DataRecord.of(open_dataset(forced(), inputs="F", targets="u"))
+    given = [data[["u"]].isel(time=2), data[["F"]].drop_isel(time=7)]
+    xr.testing.assert_allclose(nn.predict(model, given).u, data.u[:, 3:7], atol=1e-5)
+    with pytest.raises(ValueError, match=r"frame 5 at the time 4, and 'u' at 3\.5"):
+        nn.predict(model, given, frames_out=6)
