@@ -35,6 +35,8 @@ class Augmentation(torch.nn.Module):
         periodic: Sequence[bool],
     ) -> None:
         super().__init__()
+        axes = dataset.domain.axes
+        self.descending = [dim for dim, axis in enumerate(axes, -len(axes)) if axis.is_descending]
         names = [each for name in names for each in ([name] if ":" in name else name.split(","))]
         self.symmetries = torch.nn.ModuleList(
             symmetry for name in names for symmetry in _parse(name, dataset, conventions, periodic)
@@ -53,10 +55,15 @@ class Augmentation(torch.nn.Module):
         forcing: torch.Tensor | None = None,
     ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor | None]:
         """Return the transformed inputs, targets and forcing."""
+        x, y = self._image(x, "input", draws), self._image(y, "output", draws)
+        return x, y, None if forcing is None else self._image(forcing, "forcing", draws)
+
+    def _image(self, field: torch.Tensor, side: str, draws: torch.Tensor) -> torch.Tensor:
+        """Transform with every coordinate rising, or a swap would take the other diagonal."""
+        field = field.flip(self.descending) if self.descending else field
         for symmetry, draw in zip(self.symmetries, draws.unbind(1), strict=True):
-            x, y = symmetry(x, "input", draw), symmetry(y, "output", draw)
-            forcing = None if forcing is None else symmetry(forcing, "forcing", draw)
-        return x, y, forcing
+            field = symmetry(field, side, draw)
+        return field.flip(self.descending) if self.descending else field
 
 
 class _Reflection(torch.nn.Module):
@@ -149,7 +156,7 @@ def _parse(
 def _check_uneven(name: str, kind: str, axes: Sequence[int], dataset: Dataset) -> None:
     """Refuse a symmetry that would not take the grid's points to its points."""
     lines = [dataset.domain.axes[axis].values for axis in axes]
-    steps = [abs(np.diff(line)) for line in lines if line is not None]
+    steps = [np.diff(np.sort(line)) for line in lines if line is not None]
     images = [each[::-1] for each in steps] if kind == "flip" else steps[:1] * len(steps)
     is_kept = all(
         a.shape == b.shape and np.allclose(a, b, rtol=0.02, atol=0)

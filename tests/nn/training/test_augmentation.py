@@ -73,3 +73,13 @@ def test_training_uses_the_symmetries():
         errors.append(evaluate(model, data).relative_l2)
     assert errors[0] < 0.02
     assert errors[1] > 0.3
+
+
+def test_a_symmetry_is_the_same_along_a_coordinate_that_falls():
+    x, y, rising = potential_and_gradient()
+    fields = {"p": x[:, 0]}, {"u": y[:, 0, 0], "v": y[:, 0, 1]}
+    falling = from_arrays(*fields, axes="sample,x,y", coords={"y": np.arange(6)[::-1]})
+    names, draws = ["flip-y:v", "swap-xy:u,v", "shift"], torch.rand(64, 4)
+    plain, turned = (Augmentation(names, d, ["left"] * 2, [True] * 2) for d in (rising, falling))
+    actual = [each.flip(-1) for each in turned(x.flip(-1), y.flip(-1), draws)[:2]]
+    torch.testing.assert_close(actual, plain(x, y, draws)[:2])
