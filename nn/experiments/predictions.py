@@ -1,5 +1,6 @@
 """Predicting with one or several trained models, into xarray or into a file."""
 
+import itertools
 import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -101,7 +102,14 @@ def _models(run: Trained | Sequence[Trained], device: str) -> list[torch.nn.Modu
     if not runs:
         raise ValueError("Name at least one run.")
     opened = [open_run(r, device=device) if isinstance(r, str | os.PathLike) else r for r in runs]
-    return [each.model if isinstance(each, Run) else each for each in opened]
+    models = [each.model if isinstance(each, Run) else each for each in opened]
+    records = filter(None, map(record_of, models))
+    for first, other in itertools.pairwise(record.task for record in records):
+        if (first.input_names, first.output_names) != (other.input_names, other.output_names):
+            raise ValueError(
+                f"The runs cannot be averaged: one is for a {first}, and another for a {other}."
+            )
+    return models
 
 
 def _inputs(

@@ -86,3 +86,9 @@ def test_a_name_that_the_format_cannot_hold_is_refused(tmp_path, capsys):
         capsys, "predict", tmp_path / "m.safetensors", "a.nc", "--out", tmp_path / "p.mat"
     )
     assert "'wind speed'" in line
+
+
+def test_runs_for_other_variables_are_not_averaged():
+    runs = [trained(open_dataset(globe(), targets=name)) for name in ("u", "T")]
+    with pytest.raises(ValueError, match=r"cannot be averaged.*\(u\).*\(T\)"):
+        nn.predict(runs, globe())
