@@ -62,11 +62,13 @@ class Domain:
             return None
         return torch.tensor(np.stack([each.values for each in self.mesh.values()], axis=-1))[None]
 
-    def check_matches(self, other: "Domain", name: str, other_name: str) -> None:
+    def check_matches(
+        self, other: "Domain", name: str, other_name: str, *, time_stride: int | None = None
+    ) -> None:
         """Refuse another extent, time step or unit than the `other` domain has."""
         for ours, theirs in zip(self.axes, other.axes, strict=True):
             ours.check_covers(theirs, name, other_name)
-        self.time.check_step(other.time, name, other_name)
+        self.time.check_step(other.time, name, other_name, stride=time_stride)
         for variable, attributes in self.attributes.items():
             units = attributes.get("units"), other.attributes.get(variable, {}).get("units")
             if not are_same_units(*units):

@@ -15,7 +15,7 @@ from nn.data.grids import IGNORE_ADVICE, GridAxis
 from nn.data.selection import Selection
 from nn.data.simulations import Simulation
 from nn.data.sources import Part
-from nn.data.times import TimeAxis, is_break, usual_step
+from nn.data.times import TimeAxis, are_fixed_days, is_break, usual_step
 from nn.data.variables import ROLE_OF, position_names
 
 if TYPE_CHECKING:
@@ -102,7 +102,8 @@ def time_axis_of(simulations: Sequence[Simulation], *, is_even: bool) -> TimeAxi
             name = str(coordinate.dims[0])
             step = usual_step(track.times, name, simulation.name) if is_even else None
             queried = () if is_even else tuple(track.times.tolist())
-            axis = TimeAxis(name, coordinate.attrs, step, queried)
+            is_fixed = are_fixed_days(track.times, coordinate.attrs.get("units"))
+            axis = TimeAxis(name, coordinate.attrs, step, queried, is_fixed)
             found[f"{track.first.name!r} of {simulation.name}"] = axis
     if not found:
         return TimeAxis()

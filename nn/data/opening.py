@@ -203,10 +203,9 @@ def _plan_for_model(parts: Sequence[Part], request: Request, record: DataRecord)
         plan = replace(plan, task=replace(plan.task, output_names=record.task.output_names))
     plan.task.check_matches(record.task, request.name)
     _check_lone_sample(plan, record, request.name)
-    if record.domain is not None:
-        plan.domain.check_matches(record.domain, request.name, "the model's training data")
-        if request.inputs_only:
-            plan = replace(plan, domain=_completed(plan.domain, record.domain))
+    record.check_domain(plan.domain, plan.description, request.name)
+    if record.domain is not None and request.inputs_only:
+        plan = replace(plan, domain=_completed(plan.domain, record.domain))
     return plan
 
 
@@ -234,7 +233,8 @@ def _check_lone_sample(plan: Plan, record: DataRecord, name: str) -> None:
 def _completed(domain: Domain, trained: Domain) -> Domain:
     """Take from the training data what a file of inputs alone does not say."""
     step = domain.time.step or trained.time.step_in(domain.time)
-    time = replace(domain.time, step=step) if domain.time.attributes else trained.time
+    time = replace(domain.time, step=step, has_fixed_days=trained.time.has_fixed_days)
+    time = time if domain.time.attributes else trained.time
     domain = replace(domain, time=time, attributes={**trained.attributes, **domain.attributes})
     if not trained.output_axes or domain.has_points:
         return domain

@@ -66,8 +66,14 @@ class DataRecord:
     def check(self, dataset: Dataset) -> None:
         """Refuse data with other channels, or with another extent, time step or unit."""
         dataset.check_matches(self.task)
+        self.check_domain(dataset.domain, dataset.description, dataset.name)
+
+    def check_domain(self, domain: Domain, description: DataDescription, name: str) -> None:
+        """Refuse another extent, time step or unit."""
         if self.domain is not None:
-            dataset.domain.check_matches(self.domain, dataset.name, "the model's training data")
+            domain.check_matches(
+                self.domain, name, "the model's training data", time_stride=description.time_stride
+            )
 
     def after(self, earlier: "DataRecord") -> "DataRecord":
         """Describe a model that was first trained on the `earlier` data, and is for their axes."""

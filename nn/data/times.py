@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nn.data.grids import IGNORE_ADVICE
-from nn.data.units import seconds_in
+from nn.data.units import are_same_units, seconds_in
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -25,6 +25,7 @@ class TimeAxis:
     attributes: Mapping[str, str] = field(default_factory=dict)
     step: float | None = None
     queried: Sequence[float] = ()  # the times of a query task, which need not be even
+    has_fixed_days: bool = False  # whether a step of, say, 30 days is known to be no month
 
     @property
     def unit(self) -> str:
@@ -36,8 +37,13 @@ class TimeAxis:
         ours, theirs = seconds_in(self.unit), seconds_in(other.unit)
         return self.step * ours / theirs if self.step and ours and theirs else self.step
 
-    def check_step(self, other: "TimeAxis", name: str, other_name: str) -> None:
-        """Refuse frames that are not as far apart as those of the `other` axis."""
+    def check_step(
+        self, other: "TimeAxis", name: str, other_name: str, *, stride: int | None = None
+    ) -> None:
+        """Refuse frames that are not as far apart as those of the `other` axis.
+
+        `stride` is the one in use, if it can be changed without changing the other's.
+        """
         if self.queried and other.queried and not self._has_queries_of(other):
             raise ValueError(
                 f"{self.name!r} has other values in {name} than in {other_name}, and a query time "
@@ -46,25 +52,33 @@ class TimeAxis:
         step = self.step_in(other)
         if step is None or other.step is None:
             return
-        if abs(step / other.step - 1) <= (_JITTER if other._n_months == 1 else _DRIFT):
-            return
-        factor = round(other.step / step)
-        is_part = factor > 1 and abs(factor * step / other.step - 1) <= _DRIFT
-        remedy = f"Thin it with `time_stride={factor}`" if is_part else "Resample it"
+        is_converted = seconds_in(self.unit) and seconds_in(other.unit)
+        remedy = "Convert it"
+        if is_converted or are_same_units(self.unit.lower(), other.unit.lower()):
+            if abs(step / other.step - 1) <= (_JITTER if other._n_months == 1 else _DRIFT):
+                return
+            needed = (stride or 0) * other.step / step
+            is_whole = needed and abs(round(needed) / needed - 1) <= _DRIFT
+            remedy = f"Pass `time_stride={round(needed)}`" if is_whole else "Resample it"
+        thinned = f" with `time_stride={stride}`" if stride and stride > 1 else ""
         raise ValueError(
-            f"The step of {self.name!r} is {self} in {name}, but {other} in {other_name}. "
+            f"The step of {self.name!r} is {self} in {name}{thinned}, but {other} in {other_name}. "
             f"{remedy}, {IGNORE_ADVICE}."
         )
 
     def after(self, last: float, count: int) -> np.ndarray:
         """Give the `count` times that follow `last`, by the calendar if they are months apart."""
         numbers = np.arange(1, count + 1)
-        if not (self._n_months and " since " in self.attributes.get("units", "")):
-            return last + (self.step or 1.0) * numbers
+        even = last + (self.step or 1.0) * numbers
+        if self.has_fixed_days or not self._n_months:
+            return even
         import cftime
 
         calendar = self.attributes["units"], self.attributes.get("calendar", "standard")
-        start = cftime.num2date(last, *calendar)
+        try:
+            start = cftime.num2date(last, *calendar)
+        except ValueError:  # they count from no date, or in no known calendar
+            return even
         dates = []
         for months in (start.month - 1 + self._n_months * numbers).tolist():
             first = start.replace(year=start.year + months // 12, month=months % 12 + 1, day=1)
@@ -126,6 +140,12 @@ def usual_step(times: np.ndarray, name: str, where: str) -> float | None:
             f"fixed step. Resample it, {IGNORE_ADVICE}."
         )
     return float(steps[is_usual].mean())
+
+
+def are_fixed_days(times: np.ndarray, units: str | None) -> bool:
+    """Tell steps of one whole number of days. Of four months or four years, one would differ."""
+    days = np.diff(times) * (seconds_in(units) or 0) / _DAY
+    return len(days) >= 4 and bool((abs(days - days[0].round()) < 1e-3).all())
 
 
 def is_break(steps: np.ndarray, usual: float) -> np.ndarray:

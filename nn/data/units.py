@@ -18,6 +18,8 @@ _SPELLINGS = {
     "min": "mins minute minutes",
     "h": "hr hrs hour hours",
     "d": "day days",
+    "month": "months",
+    "year": "years yr yrs",
 }
 _SYMBOL_OF = {word: symbol for symbol, words in _SPELLINGS.items() for word in words.split()}
 _FACTOR = re.compile(r"(?P<over>/\s*)?(?P<name>(?:[^\W\d]|[%°])+)(?:\*\*|\^)?(?P<power>-?\d+)?")

@@ -56,7 +56,10 @@ def predict(
     models, observer = _models(run, device), observer or Observer()
     dataset = _inputs(models, data, observer, options)
     result = labelled(_gathered(models, dataset, _in_memory, observer), dataset)
-    return xr.decode_cf(result, decode_timedelta=False)
+    try:
+        return xr.decode_cf(result, decode_timedelta=False)
+    except ValueError:  # such times as "months since 1960" are no dates, and stay numbers
+        return result
 
 
 def write_predictions(

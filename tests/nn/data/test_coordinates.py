@@ -17,6 +17,10 @@ def opened(source, **fields):
     return open_dataset(source, targets=["u", "T"], **fields)
 
 
+def counted(data, step, units):
+    return data.assign_coords(time=("time", step * np.arange(data.sizes["time"]), {"units": units}))
+
+
 def save_steps(data, folder):
     """Write a file for each time, under names that do not follow the times."""
     folder.mkdir(parents=True)
@@ -92,7 +96,8 @@ def test_plain_vectors_align_matlab_files_too(tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda data: globe(hours=3), "step of 'time' is 3 hours.*time_stride=2"),
+        (lambda data: globe(hours=3), "step of 'time' is 3 hours"),
+        (lambda data: counted(data, 0.25, "months since 2000-01-01"), "0.25 months.*Convert"),
         (lambda data: data.isel(time=[0, 2, 1, 4, 3]), "'time' is unevenly spaced"),
         (lambda data: data.assign_coords(lat=data.lat + 3), "'lat' has another extent"),
         (lambda data: data.isel(lat=[0, 2, 1, 3, 4, 5]), "'lat' neither rises nor falls"),
@@ -106,6 +111,22 @@ def test_what_cannot_be_aligned_is_refused_by_name(change, cause):
     with pytest.raises(ValueError, match=cause):
         open_dataset(change(globe()), like=opened(globe()))
     assert opened([globe(), change(globe())], coordinates=False).n_samples == 12
+
+
+@pytest.mark.parametrize(("hours", "stride"), [(12, 1), (3, 4)])
+def test_the_stride_that_is_advised_for_another_step_works(hours, stride):
+    training, other = opened(globe(1, 9), time_stride=2), globe(1, 20, hours=hours)
+    with pytest.raises(ValueError, match=f"Pass `time_stride={stride}`"):
+        open_dataset(other, like=training)
+    assert str(open_dataset(other, like=training, time_stride=stride).domain.time) == "12 hours"
+
+
+def test_a_step_in_months_is_not_one_in_years():
+    months, years = (
+        counted(globe(), 1, f"{unit} since 2000-01-01") for unit in ("months", "years")
+    )
+    with pytest.raises(ValueError, match="1 years .* 1 months"):
+        opened([months, years])
 
 
 def test_folders_with_a_file_for_each_step_are_trajectories(tmp_path, storage):

@@ -58,6 +58,22 @@ def test_months_go_on_by_the_calendar(calendar):
     assert_array_equal(forecast.time, months[5:])
 
 
+@pytest.mark.parametrize("days", [28, 30, 365])
+def test_a_fixed_number_of_days_is_not_taken_for_a_month_or_a_year(days):
+    dates = xr.date_range("2001-01-01", periods=12, freq=f"{days}D")
+    data = globe().assign_coords(time=dates[:5])
+    forecast = nn.predict(trained(open_dataset(data, targets="u")), data.isel(time=4), frames_out=7)
+    assert_array_equal(forecast.time, dates[5:])
+
+
+@pytest.mark.parametrize("units", ["months since 1960-01-01", "days since the start"])
+def test_times_that_are_no_dates_stay_numbers(units):
+    data = globe().assign_coords(time=("time", 30.4 * np.arange(5), {"units": units}))
+    forecast = nn.predict(trained(open_dataset(data, targets="u")), data.isel(time=4))
+    assert_allclose(forecast.time, 30.4 * np.arange(5, 9))
+    assert forecast.time.attrs["units"] == units
+
+
 def test_starts_at_different_times_get_a_lead_and_a_valid_time(models):
     data = with_land(globe(1, 8))
     forecast = nn.predict(models[0], [data.isel(time=[0]), data.isel(time=[3])], frames_out=2)
