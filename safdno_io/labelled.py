@@ -40,7 +40,7 @@ def from_xarray(data: xr.Dataset | xr.DataArray, name: str) -> Container:
     }
     for key in dataset.variables:
         variable = _with_numeric_times(dataset[key].variable)
-        if variable.dtype.kind not in "biufc":
+        if variable.dtype.kind not in "biufc" and variable.dims != (key,):  # text may label an axis
             continue
         attributes = {"coordinates": " ".join(map(str, dataset[key].coords)), **variable.attrs}
         # Once xarray has unpacked the values, a range of packed ones no longer applies.
@@ -57,7 +57,7 @@ def from_xarray(data: xr.Dataset | xr.DataArray, name: str) -> Container:
             attributes=plain_attributes({k: v for k, v in attributes.items() if k in known}),
             variable=variable,
         )
-    if not arrays:
+    if not any(array.dtype.kind in "biufc" for array in arrays.values()):
         raise ValueError(f"There are no arrays of numbers in {name}.")
     return Container(name, arrays)
 

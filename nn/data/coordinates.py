@@ -72,6 +72,20 @@ def coordinates_of(
     return found
 
 
+def entries_along(container: Container, dim: str) -> list[float] | list[str] | None:
+    """Give the numbers or the names by which a file tells the entries of a dimension apart."""
+    vector = container.arrays.get(dim)
+    if vector is None or vector.dims[:1] != (dim,):
+        return None
+    if vector.dtype.kind in "iuf":
+        return _values(vector).tolist() if len(vector.shape) == 1 else None
+    # Classic NetCDF stores a name as a row of letters.
+    rows = vector.load().reshape(vector.shape[0], -1).tolist()
+    if all(isinstance(piece, bytes) for row in rows for piece in row):
+        return [b"".join(row).decode(errors="replace") for row in rows]
+    return ["".join(map(str, row)) for row in rows]
+
+
 def scalar_time(container: Container, array: StoredArray) -> str | None:
     """Name the single time of an array that has no time axis, if its file gives one."""
     for name in [*_listed(container, array), "time"]:

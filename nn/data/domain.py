@@ -36,6 +36,8 @@ class Domain:
         The units and long names of the inputs, and then of the targets.
     mesh : mapping of xarray.Variable
         Coordinates of the targets that are not those of an axis: of a curved mesh, or of points.
+    channels : mapping of lists
+        The levels or the names in use along each dimension of channels that has any.
     """
 
     axes: tuple[GridAxis, ...]
@@ -45,6 +47,7 @@ class Domain:
     sample_attributes: Mapping[str, str] | None = None
     attributes: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     mesh: "Mapping[str, xr.Variable]" = field(default_factory=dict)
+    channels: Mapping[str, list[Any]] = field(default_factory=dict)
 
     @property
     def has_points(self) -> bool:
@@ -76,6 +79,13 @@ class Domain:
                     f"The units of {variable!r} are {units[0]!r} in {name}, but {units[1]!r} in "
                     f"{other_name}. Convert it, {IGNORE_ADVICE}."
                 )
+        for dim in self.channels.keys() & other.channels.keys():
+            if not are_same_entries(self.channels[dim], other.channels[dim]):
+                raise ValueError(
+                    f"The coordinate {dim!r} is {self.channels[dim][:8]} in {name}, but "
+                    f"{other.channels[dim][:8]} in {other_name}. Select the same entries in the "
+                    f"same order, {IGNORE_ADVICE}."
+                )
         for key in self.mesh.keys() & other.mesh.keys() - self.attributes.keys():
             if not self.has_points and not _has_same_corners(self.mesh[key], other.mesh[key]):
                 raise ValueError(
@@ -92,6 +102,7 @@ class Domain:
             "time": asdict(self.time),
             "attributes": self.attributes,
             "mesh": {key: each.to_dict() for key, each in mesh.items()},
+            "channels": self.channels,
         }
 
     @classmethod
@@ -108,7 +119,15 @@ class Domain:
             time=TimeAxis(**table["time"]),
             attributes={key: dict(each) for key, each in table["attributes"].items()},
             mesh=mesh,
+            channels=table.get("channels", {}),
         )
+
+
+def are_same_entries(first: list[Any], second: list[Any]) -> bool:
+    """Compare two lists of names, or of numbers that may have been stored in float32."""
+    if len(first) != len(second) or isinstance(first[0], str) or isinstance(second[0], str):
+        return first == second
+    return bool(np.allclose(first, second, rtol=1e-6, atol=0, equal_nan=True))
 
 
 def _corners(coordinate: "xr.Variable") -> "xr.Variable":

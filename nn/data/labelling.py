@@ -109,6 +109,9 @@ def labelled(arrays: Mapping[str, np.ndarray], dataset: Dataset) -> "xr.Dataset"
         for role, axis in zip(space, axes, strict=True)
         if axis.values is not None
     }
+    for dim, entries in domain.channels.items():
+        if result.sizes.get(dim) == len(entries):
+            coordinates[dim] = xr.Variable(dim, entries)
     stored_order = result[next(iter(arrays))].dims
     for name, each in domain.mesh.items():
         names = [axes[0].name] if domain.has_points else each.dims

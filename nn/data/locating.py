@@ -3,20 +3,20 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from hardy.arguments import per_axis
-from nn.data.coordinates import auxiliary_coordinates, labels_of
+from nn.data.coordinates import auxiliary_coordinates, entries_along, labels_of
 from nn.data.description import DataDescription
-from nn.data.domain import Domain
+from nn.data.domain import Domain, are_same_entries
 from nn.data.grids import IGNORE_ADVICE, GridAxis
 from nn.data.selection import Selection
 from nn.data.simulations import Simulation
 from nn.data.sources import Part
 from nn.data.times import TimeAxis, are_fixed_days, is_break, usual_step
-from nn.data.variables import ROLE_OF, position_names
+from nn.data.variables import ROLE_OF, plain_name, position_names
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -59,6 +59,7 @@ def domain_of(
             sample_name=sample_name,
             mesh=_shared_points(simulation),
         )
+    _entries(part, named, "sample")  # which refuses names in another order
     widest = max(targets or named, key=lambda selection: len(selection.roles))
     return Domain(
         tuple(axes),
@@ -67,6 +68,7 @@ def domain_of(
         sample_attributes=labels[0].attrs if labels else None,
         attributes={each.name: labels_of(each.array) for each in named},
         mesh=_shared_points(simulation) if points else _mesh(part, widest),
+        channels=_entries(part, named, "channel"),
     )
 
 
@@ -154,6 +156,28 @@ def _check_same_samples(simulation: Simulation) -> None:
                 f"{other.dim_of('sample')!r} than {first.name!r}, or another order. Sort both by "
                 f"it, {IGNORE_ADVICE}."
             )
+
+
+def _entries(part: Part, selections: Sequence[Selection], role: str) -> dict[str, list[Any]]:
+    """Give the labels in use along each dimension that has this role; all files must agree."""
+    whole: dict[str, list[Any]] = {}
+    used: dict[str, list[Any]] = {}
+    for selection in selections:
+        home = part.home_of(selection.name)
+        for dim, own, pick in zip(
+            selection.array.dims, selection.roles, selection.picks, strict=False
+        ):
+            is_chosen = own == role and ROLE_OF.get(plain_name(dim)) != "time"
+            entries = entries_along(home, dim) if is_chosen else None
+            if entries is None or len(entries) == 1:
+                continue
+            if not are_same_entries(whole.setdefault(dim, entries), entries):
+                raise ValueError(
+                    f"{part.name}: {selection.name!r} has other values of {dim!r} than the rest, "
+                    f"or another order. Sort all by it, {IGNORE_ADVICE}."
+                )
+            used.setdefault(dim, [entries[place] for place in pick])
+    return used
 
 
 def _check_same_times(simulation: Simulation, step: float) -> None:

@@ -179,3 +179,23 @@ def test_an_imaginary_part_of_rounding_is_dropped():
     back = np.fft.ifft(np.fft.fft(x))
     assert back.imag.any()
     assert_allclose(from_arrays(x, back)[1][1][0], x[1], rtol=1e-6)
+
+
+@pytest.mark.parametrize("writer", ["a.nc", "classic.nc", None])
+@pytest.mark.parametrize("entries", [[850.0, 500.0], ["east", "north"]])
+def test_channels_with_other_labels_are_refused(entries, writer, tmp_path):
+    data = xr.concat([globe(), -globe()], "part").assign_coords(part=entries)
+    training, swapped = opened(data.transpose("member", ...)), data.isel(part=BACKWARD)
+    if writer:
+        WRITERS[writer](data, tmp_path / "same.nc")
+        WRITERS[writer](swapped, tmp_path / writer)
+        data, swapped = tmp_path / "same.nc", tmp_path / writer
+    assert open_dataset(data, like=training).fingerprint == training.fingerprint
+    with pytest.raises(ValueError, match="coordinate 'part' is"):
+        open_dataset(swapped, like=training)
+
+
+def test_samples_with_names_must_be_in_one_order():
+    data = globe(3).assign_coords(member=list("abc"))
+    with pytest.raises(ValueError, match="other values of 'member'"):
+        opened([data[["u"]], data[["T"]].isel(member=BACKWARD)])

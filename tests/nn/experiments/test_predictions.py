@@ -108,3 +108,13 @@ def test_runs_for_other_variables_are_not_averaged():
     runs = [trained(open_dataset(globe(), targets=name)) for name in ("u", "T")]
     with pytest.raises(ValueError, match=r"cannot be averaged.*\(u\).*\(T\)"):
         nn.predict(runs, globe())
+
+
+@pytest.mark.parametrize("entries", [[850.0, 500.0], ["east", "north"]])
+def test_a_forecast_keeps_the_labels_of_its_channels(entries, tmp_path):
+    data = xr.concat([globe(2).u, -globe(2).u], "plev").assign_coords(plev=entries)
+    nn.save(trained(open_dataset(data)), tmp_path / "m.safetensors")
+    nn.experiments.write_predictions(tmp_path / "m.safetensors", data, tmp_path / "p.nc")
+    assert_array_equal(xr.load_dataset(tmp_path / "p.nc").plev, entries)
+    with pytest.raises(ValueError, match="coordinate 'plev' is"):
+        nn.predict(tmp_path / "m.safetensors", data.isel(plev=[1, 0]))
