@@ -12,6 +12,7 @@ from nn.data.columns import read_columns, sample_table
 from nn.data.dataset import Dataset
 from nn.data.description import DataDescription
 from nn.data.domain import Domain
+from nn.data.grids import IGNORE_ADVICE
 from nn.data.plan import Plan, Request, make_plan
 from nn.data.record import DataRecord, record_of, survey
 from nn.data.renaming import Subset, fitted_to, without_absent_points
@@ -203,6 +204,7 @@ def _plan_for_model(parts: Sequence[Part], request: Request, record: DataRecord)
         plan = replace(plan, task=replace(plan.task, output_names=record.task.output_names))
     plan.task.check_matches(record.task, request.name)
     _check_lone_sample(plan, record, request.name)
+    _check_not_transposed(plan, record, request.name)
     record.check_domain(plan.domain, plan.description, request.name)
     if record.domain is not None and request.inputs_only:
         plan = replace(plan, domain=_completed(plan.domain, record.domain))
@@ -228,6 +230,19 @@ def _check_lone_sample(plan: Plan, record: DataRecord, name: str) -> None:
                 f"{name}: {selection.name!r} has the shape {selection.array.shape}, an axis too "
                 f"few for the model's {record.task}. If it is one sample, name its `axes`."
             )
+
+
+def _check_not_transposed(plan: Plan, record: DataRecord, name: str) -> None:
+    """Refuse the training grid's lengths in another order, if no coordinates vouch for them."""
+    own, trained = plan.domain.axes, record.domain.axes if record.domain else ()
+    shape, expected = (tuple(axis.size for axis in axes) for axes in (own, trained))
+    is_located = all(axis.values is not None for axis in (*own, *trained))
+    is_permuted = shape != expected and sorted(shape) == sorted(expected)
+    if is_permuted and plan.description.coordinates and not is_located:
+        raise ValueError(
+            f"{name} has the grid {shape} and the training data have {expected}, so its axes "
+            f"seem to be in another order. Name them with `axes`, {IGNORE_ADVICE}."
+        )
 
 
 def _completed(domain: Domain, trained: Domain) -> Domain:

@@ -1,15 +1,18 @@
 """Applying the description of a model's training data to a file that was saved in another way."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Literal
 
+from nn.data.coordinates import named_vectors
 from nn.data.description import DataDescription
 from nn.data.layouts import recognize
 from nn.data.sources import Part
 from nn.data.task import Task
 from nn.data.variables import GRID_ROLES, Axis, Variable
 from safdno_io.arrays import StoredArray
+from safdno_io.containers import Container
 
 Subset = Literal["train", "test", "validation"]
 
@@ -24,7 +27,7 @@ def fitted_to(
     subset: Subset,
     inputs_only: bool,
 ) -> DataDescription:
-    """Give the variables the names and the place of the channels that they have in `part`.
+    """Give the variables the names and the order of axes that they have in `part`.
 
     For the `subset` "test", a name such as ``x_train`` gives way to ``x_test`` if both are there.
     """
@@ -45,6 +48,8 @@ def fitted_to(
         axes = variable.axes
         if axes is not None and part.find(name) and not part[name].dims:
             axes = _with_channels_placed(axes, part[name], task.n_channels_of(variable.name))
+            if description.coordinates:
+                axes = _in_order_of_vectors(axes, part[name], part.home_of(name))
         texts.append(str(Variable(name, axes)))
     return description.replace({"inputs": texts[:n_inputs], "targets": texts[n_inputs:]})
 
@@ -87,6 +92,23 @@ def _with_channels_placed(
     fitting = [each for each in choices if len(each) == len(array.shape)]
     counted = [each for each in fitting if _count_channels(each, array.shape) == n_channels]
     return [*counted, *fitting, axes][0]
+
+
+def _in_order_of_vectors(
+    axes: tuple[Axis, ...], array: StoredArray, home: Container
+) -> tuple[Axis, ...]:
+    """Exchange axes where only that gives them the lengths of the file's ``t``, ``x`` and so on."""
+    lengths = {role: vector.size for role, vector in named_vectors(home).items()}
+    places = [place for place, axis in enumerate(axes) if axis.role in lengths]
+    if len(axes) != len(array.shape):
+        return axes
+    fitting = [
+        dict(zip(places, order, strict=True))
+        for order in itertools.permutations(axes[place] for place in places)
+        if [lengths[axis.role] for axis in order] == [array.shape[place] for place in places]
+    ]
+    moved = fitting[0] if len(fitting) == 1 else {}
+    return tuple(moved.get(place, axis) for place, axis in enumerate(axes))
 
 
 def _count_channels(axes: Sequence[Axis], shape: tuple[int, ...]) -> int:

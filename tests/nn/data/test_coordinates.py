@@ -199,3 +199,21 @@ def test_samples_with_names_must_be_in_one_order():
     data = globe(3).assign_coords(member=list("abc"))
     with pytest.raises(ValueError, match="other values of 'member'"):
         opened([data[["u"]], data[["T"]].isel(member=BACKWARD)])
+
+
+def test_plain_vectors_tell_that_a_later_file_is_transposed(tmp_path):
+    u, vectors = np.random.default_rng(0).normal(size=(8, 6)), {"x": range(8), "t": range(6)}
+    scipy.io.savemat(tmp_path / "a.mat", {"u": u, **vectors})
+    np.savez(tmp_path / "b.npz", u=u.T, **vectors)
+    training = open_dataset(tmp_path / "a.mat")
+    assert open_dataset(tmp_path / "b.npz", like=training).fingerprint == training.fingerprint
+
+
+def test_a_transposed_grid_without_coordinates_is_no_other_resolution(tmp_path):
+    fields = np.random.default_rng(0).normal(size=(2, 3, 8, 6))
+    training, path = from_arrays(*fields), tmp_path / "turned.npz"
+    np.savez(path, *fields.swapaxes(2, 3))
+    with pytest.raises(ValueError, match="in another order"):
+        open_dataset(path, like=training)
+    assert open_dataset(path, like=training, axes="sample,y,x").fingerprint == training.fingerprint
+    assert open_dataset(path, like=training, coordinates=False).grid_shape == (6, 8)
