@@ -1,6 +1,7 @@
 """From files, folders, patterns and xarray objects to parts whose samples are joined."""
 
 import glob
+import itertools
 import os
 import re
 import sys
@@ -88,6 +89,8 @@ def join_variables(parts: list[Part], names: Sequence[str]) -> list[Part]:
     are_apart = len(kinds) > 1 and all(kinds) and len(set(held)) == len(held)
     if not are_apart or any(len(files) not in (1, count) for files in kinds.values()):
         return parts
+    for first, second in itertools.combinations(kinds.values(), 2):
+        _check_paired(first, second)
     joined = []
     for number in range(count):
         files = {kind: each[number % len(each)] for kind, each in kinds.items()}
@@ -95,6 +98,27 @@ def join_variables(parts: list[Part], names: Sequence[str]) -> list[Part]:
         arrays = {key: file.arrays[key] for key, file in homes.items()}
         joined.append(Part(" + ".join(file.name for file in files.values()), arrays, homes=homes))
     return joined
+
+
+def _check_paired(first: list[Part], second: list[Part]) -> None:
+    """Refuse to pair two lists of files in order, if their folders or numbers pair them otherwise."""
+    for mark_of in (_folder_of, _last_number_of):
+        ours, theirs = ([mark_of(Path(part.name)) for part in each] for each in (first, second))
+        are_distinct = len(set(ours)) == len(set(theirs)) == len(ours) == len(theirs)
+        for place, mark in enumerate(ours if are_distinct else ()):
+            if mark != theirs[place] and mark in theirs:
+                raise ValueError(
+                    f"{first[place].name} would be paired with {second[place].name}, and not with "
+                    f"{second[theirs.index(mark)].name}. Each simulation needs a file of each kind."
+                )
+
+
+def _folder_of(path: Path) -> object:
+    return path.parent
+
+
+def _last_number_of(path: Path) -> object:
+    return tuple(map(int, re.findall(r"\d+", path.stem)[-1:]))
 
 
 def _open(path: Path) -> Container:

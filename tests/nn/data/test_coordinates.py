@@ -217,3 +217,14 @@ def test_a_transposed_grid_without_coordinates_is_no_other_resolution(tmp_path):
         open_dataset(path, like=training)
     assert open_dataset(path, like=training, axes="sample,y,x").fingerprint == training.fingerprint
     assert open_dataset(path, like=training, coordinates=False).grid_shape == (6, 8)
+
+
+@pytest.mark.parametrize("pattern", ["{name}_{number}.nc", "run{number}/{name}.nc"])
+def test_files_are_not_paired_across_simulations(pattern, tmp_path):
+    for name, numbers in {"u": (1, 2, 3), "T": (1, 3, 4)}.items():
+        for number in numbers:
+            path = tmp_path / pattern.format(name=name, number=number)
+            path.parent.mkdir(exist_ok=True)
+            globe()[name].isel(member=number).to_netcdf(path)
+    with pytest.raises(ValueError, match="would be paired with"):
+        opened(tmp_path / "*")
