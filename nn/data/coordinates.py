@@ -88,11 +88,16 @@ def entries_along(container: Container, dim: str) -> list[float] | list[str] | N
 
 def scalar_time(container: Container, array: StoredArray) -> str | None:
     """Name the single time of an array that has no time axis, if its file gives one."""
-    for name in [*_listed(container, array), "time"]:
-        time = container.arrays.get(name)
-        if time is not None and time.size == 1 and ROLE_OF.get(name.lower()) == "time":
-            return name
-    return None
+    names = [
+        name
+        for name in [*_listed(container, array), "time"]
+        if name in container.arrays and container.arrays[name].size == 1
+    ]
+    # Beside a valid_time, as in files made from GRIB, the time is when the forecast began.
+    names.sort(key=lambda name: name != "valid_time")
+    named = [name for name in names if ROLE_OF.get(name.lower()) == "time"]
+    dated = [name for name in names if " since " in labels_of(container[name]).get("units", "")]
+    return next(iter(named + dated), None)
 
 
 def auxiliary_coordinates(container: Container, array: StoredArray) -> dict[str, StoredArray]:

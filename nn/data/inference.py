@@ -131,6 +131,8 @@ class Inference:
         ]
         if not any(roles):
             return variable
+        # Names such as x1 and x2 tell of space, but not of which axis.
+        roles = [None if r in GRID_ROLES and roles.count(r) > 1 else r for r in roles]
         axes = []
         for dim, role in zip(array.dims, _completed(roles, array), strict=True):
             if role is None:

@@ -247,15 +247,15 @@ def _default_axes(
 
 
 def _are_pieces(simulations: Sequence[Simulation], request: Request) -> bool:
-    """Tell files that are too short to be trajectories by themselves."""
+    """Tell files of which some are too short to be trajectories by themselves."""
     description = request.description
     needed = description.frames_in or 1
     if not request.inputs_only or simulations[0].used_as("forcing"):
         needed += description.frames_out or 1
-    longest = max(simulation.length("time", "target") for simulation in simulations)
-    has_times = simulations[0].used_as("target")[0].times is not None
-    is_short = longest <= (needed - 1) * description.time_stride
-    return len(simulations) > 1 and is_short and (has_times or longest == 1)
+    counts = [simulation.length("time", "target") for simulation in simulations]
+    has_times = all(each.used_as("target")[0].times is not None for each in simulations)
+    is_short = min(counts) <= (needed - 1) * description.time_stride
+    return len(simulations) > 1 and is_short and (has_times or max(counts) == 1)
 
 
 def _sees_next_forcing(simulations: Sequence[Simulation], request: Request) -> bool:

@@ -228,3 +228,24 @@ def test_files_are_not_paired_across_simulations(pattern, tmp_path):
             globe()[name].isel(member=number).to_netcdf(path)
     with pytest.raises(ValueError, match="would be paired with"):
         opened(tmp_path / "*")
+
+
+def test_a_short_last_file_is_joined_to_those_before_it(tmp_path):
+    data = globe(1, 9)
+    for start in (0, 4, 8):
+        data.isel(time=slice(start, start + 4)).to_netcdf(tmp_path / f"part{start}.nc")
+    assert opened(tmp_path).fingerprint == opened(data).fingerprint
+
+
+@pytest.mark.parametrize(("name", "has_start"), [("valid_time", True), ("date", False)])
+def test_the_time_of_a_single_frame_may_have_another_name(name, has_start, tmp_path):
+    data = globe(1).isel(member=0)
+    for step in range(5):
+        frame = data.isel(time=step).rename(time=name)
+        frame = frame.assign_coords(time=data.time.values[0]) if has_start else frame
+        frame.to_netcdf(tmp_path / f"{9 - step}.nc")
+    assert opened(tmp_path).fingerprint == opened(data).fingerprint
+
+
+def test_numbered_dimensions_are_the_axes_in_turn():
+    assert opened(globe().rename(lon="x1", lat="x2")).fingerprint == opened(globe()).fingerprint
