@@ -37,7 +37,7 @@ class Domain:
     mesh : mapping of xarray.Variable
         Coordinates of the targets that are not those of an axis: of a curved mesh, or of points.
     channels : mapping of lists
-        The levels or the names in use along each dimension of channels that has any.
+        The levels or the names along each dimension of channels that has any.
     """
 
     axes: tuple[GridAxis, ...]

@@ -10,7 +10,7 @@ from nn.data.dataset import Dataset
 from nn.data.description import DataDescription
 from nn.data.task import Task, variable_of
 from nn.data.times import is_break
-from nn.data.variables import GRID_ROLES, Variable
+from nn.data.variables import GRID_ROLES, Variable, plain_name
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -92,10 +92,11 @@ def labelled(arrays: Mapping[str, np.ndarray], dataset: Dataset) -> "xr.Dataset"
     dims |= {"sample": domain.sample_name or "sample", "time": domain.time.name}
     # A variable named as a dimension is, such as y, would be taken for its coordinate.
     dims = {role: f"{dim}_axis" if dim in arrays else dim for role, dim in dims.items()}
-    result = xr.Dataset()
+    result, spelling = xr.Dataset(), {plain_name(dim): dim for dim in domain.channels}
     for name, values in arrays.items():
         variable = name if name in outputs else name.removesuffix(SPREAD)
         channels, roles, channel_name = outputs[variable]
+        channel_name = spelling.get(channel_name, channel_name)
         if result.sizes.get(channel_name, len(channels)) != len(channels):
             channel_name = f"{variable}_channel"
         own = [dims.get(role, channel_name) for role in roles]

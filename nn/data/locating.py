@@ -159,25 +159,19 @@ def _check_same_samples(simulation: Simulation) -> None:
 
 
 def _entries(part: Part, selections: Sequence[Selection], role: str) -> dict[str, list[Any]]:
-    """Give the labels in use along each dimension that has this role; all files must agree."""
-    whole: dict[str, list[Any]] = {}
-    used: dict[str, list[Any]] = {}
+    """Give the labels along each dimension that has this role; all the files must agree."""
+    found: dict[str, list[Any]] = {}
     for selection in selections:
-        home = part.home_of(selection.name)
-        for dim, own, pick in zip(
-            selection.array.dims, selection.roles, selection.picks, strict=False
-        ):
-            is_chosen = own == role and ROLE_OF.get(plain_name(dim)) != "time"
-            entries = entries_along(home, dim) if is_chosen else None
-            if entries is None or len(entries) == 1:
+        for dim, own in zip(selection.array.dims, selection.roles, strict=False):
+            if own != role or ROLE_OF.get(plain_name(dim)) == "time":  # frames may be channels
                 continue
-            if not are_same_entries(whole.setdefault(dim, entries), entries):
+            entries = entries_along(part.home_of(selection.name), dim) or []
+            if len(entries) > 1 and not are_same_entries(found.setdefault(dim, entries), entries):
                 raise ValueError(
                     f"{part.name}: {selection.name!r} has other values of {dim!r} than the rest, "
                     f"or another order. Sort all by it, {IGNORE_ADVICE}."
                 )
-            used.setdefault(dim, [entries[place] for place in pick])
-    return used
+    return found
 
 
 def _check_same_times(simulation: Simulation, step: float) -> None:

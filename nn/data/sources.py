@@ -101,7 +101,7 @@ def join_variables(parts: list[Part], names: Sequence[str]) -> list[Part]:
 
 
 def _check_paired(first: list[Part], second: list[Part]) -> None:
-    """Refuse to pair two lists of files in order, if their folders or numbers pair them otherwise."""
+    """Refuse to pair files in order, if their folders or their numbers pair them otherwise."""
     for mark_of in (_folder_of, _last_number_of):
         ours, theirs = ([mark_of(Path(part.name)) for part in each] for each in (first, second))
         are_distinct = len(set(ours)) == len(set(theirs)) == len(ours) == len(theirs)

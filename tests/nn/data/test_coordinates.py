@@ -125,7 +125,7 @@ def test_a_step_in_months_is_not_one_in_years():
     months, years = (
         counted(globe(), 1, f"{unit} since 2000-01-01") for unit in ("months", "years")
     )
-    with pytest.raises(ValueError, match="1 years .* 1 months"):
+    with pytest.raises(ValueError, match=r"1 years .* 1 months"):
         opened([months, years])
 
 

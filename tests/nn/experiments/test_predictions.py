@@ -112,9 +112,9 @@ def test_runs_for_other_variables_are_not_averaged():
 
 @pytest.mark.parametrize("entries", [[850.0, 500.0], ["east", "north"]])
 def test_a_forecast_keeps_the_labels_of_its_channels(entries, tmp_path):
-    data = xr.concat([globe(2).u, -globe(2).u], "plev").assign_coords(plev=entries)
+    data = xr.concat([globe(2).u, -globe(2).u], "inHPa").assign_coords(inHPa=entries)
     nn.save(trained(open_dataset(data)), tmp_path / "m.safetensors")
     nn.experiments.write_predictions(tmp_path / "m.safetensors", data, tmp_path / "p.nc")
-    assert_array_equal(xr.load_dataset(tmp_path / "p.nc").plev, entries)
-    with pytest.raises(ValueError, match="coordinate 'plev' is"):
-        nn.predict(tmp_path / "m.safetensors", data.isel(plev=[1, 0]))
+    assert_array_equal(xr.load_dataset(tmp_path / "p.nc").inHPa, entries)
+    with pytest.raises(ValueError, match="coordinate 'inHPa' is"):
+        nn.predict(tmp_path / "m.safetensors", data.isel(inHPa=[1, 0]))
