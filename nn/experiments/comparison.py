@@ -20,6 +20,7 @@ from nn.experiments.observer import Observer
 from nn.experiments.rivals import FNO, Rival, Rivals, build_rival, named_rivals
 from nn.experiments.running import check_start, metrics_of, score
 from nn.experiments.runs import METRICS_FILE, PlotFormat
+from nn.model import PRESETS, ModelConfig
 from nn.training import TrainingResult, choose_device, count_parameters, evaluate
 from nn.training.processes import join_processes
 from nn.training.run_folder import claim_folder, write_json
@@ -72,6 +73,7 @@ def compare(
     experiment = _level(Experiment.open(chosen, folder, observer))
     for rival in rivals.values():  # one that does not fit the data fails before any is trained
         evaluate(build_rival(rival, experiment), experiment.training.select([0]))
+    _point_out_twins(rivals, experiment, observer)
     if search is None:
         search = recipe is None and "learning_rate" not in settings
     contest = _Contest(experiment, folder, observer, device)
@@ -103,6 +105,16 @@ def best_rate(error_at: Callable[[float], float], start: float) -> float:
         if not untried or len(errors) == _MOST_RATES:
             return best
         errors |= {rate: error_at(rate) for rate in untried}
+
+
+def _point_out_twins(rivals: dict[str, Rival], experiment: Experiment, observer: Observer) -> None:
+    """Say which presets give one model, as the default and zero-poles do if nothing is carried."""
+    first_of: dict[ModelConfig, str] = {}
+    for name, rival in rivals.items():
+        if isinstance(rival, str) and rival in PRESETS:
+            first = first_of.setdefault(experiment.build(rival).config, name)
+            if first != name:
+                observer.say(f"On these data, {name} is the same model as {first}.")
 
 
 def _level(experiment: Experiment) -> Experiment:

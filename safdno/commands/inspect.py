@@ -48,6 +48,9 @@ def inspect(
         print(json_format.dumps({"layers": [report.to_dict() for report in reports]}))
     else:
         _print_poles(reports)
+        if moving := trained.model.config.moving_layers:
+            layers = ", ".join(str(layer + 1) for layer in moving)
+            console.print(f"In layer {layers}, each point also has its own pole; see poles.png.")
         _print_norms(reports)
 
 
@@ -57,6 +60,7 @@ def _print_poles(reports: list[LayerReport]) -> None:
         for name, poles in zip("xyz", report.poles, strict=False):
             head = f"layer {layer}, {name}: "
             text = " ".join(f"{pole:+.2f}" for pole in poles[0])
+            text = text if poles[0].any() else f"all {len(poles[0])} at the origin"
             console.print(textwrap.fill(head + text, 80, subsequent_indent=" " * len(head)))
 
 

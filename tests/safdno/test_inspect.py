@@ -18,6 +18,7 @@ def trained(tmp_path_factory):
     np.savez(folder / "inputs.npz", x=x)
     run = str(folder / "run")
     sizes = ["--modes", "3", "--hidden-channels", "4", "--layers", "2", "--epochs", "1"]
+    sizes += ["--model-option", "poles=learned"]
     assert main(["train", str(folder / "train.npz"), "--out", run, "--no-plots", *sizes]) == 0
     return run, str(folder / "inputs.npz"), torch.from_numpy(x)[:, None]
 
@@ -48,3 +49,11 @@ def test_missing_files_are_one_line_errors(trained, capsys):
     ]:
         assert main(["inspect", *arguments]) == 1
         assert message in capsys.readouterr().err
+
+
+def test_poles_at_the_origin_are_counted_and_moving_ones_are_named(trained, tmp_path, capsys):
+    nn.save(nn.SAFDNO((3, 3), 1, 1, 4, 2, reach=0.1), tmp_path / "m.safetensors")
+    assert main(["inspect", str(tmp_path / "m.safetensors"), trained[1]]) == 0
+    printed = capsys.readouterr().out
+    assert "layer 1, x: all 3 at the origin" in printed
+    assert "In layer 2, each point also has its own pole" in printed

@@ -34,6 +34,9 @@ def point_poles_figure(model: SAFDNO, x: torch.Tensor, channel: int, name: str) 
     for (row, group), ax in np.ndenumerate(panels):
         (_draw_on_line if field.ndim == 1 else _draw_on_map)(ax, lines, field, ways[row, group])
         ax.set_title(f"layer {layers[row] + 1}, group {group + 1}", fontsize="medium")
+    figure.supxlabel("position, as a share of the axis", fontsize="medium")
+    if field.ndim == 1:
+        figure.supylabel("way to the pole", color="C1", fontsize="medium")
     figure.suptitle(f"From each point to its pole, over {label(name)}", fontsize="medium")
     return figure
 
@@ -81,5 +84,7 @@ def poles_figure(model: SAFDNO, x: torch.Tensor) -> Figure:
                 label=name,
                 **style,
             )
+    if model.config.poles == "zero":
+        figure.suptitle("These poles stay at the origin: the Fourier basis", fontsize="medium")
     figure.legend(loc="outside lower center", ncols=3, frameon=False)
     return figure

@@ -71,3 +71,11 @@ def test_a_size_that_is_given_overrides_a_recipes_for_fno_too(tmp_path):
     data = save_pairs(tmp_path / "a.npz")
     comparison = nn.experiments.compare(recipe, data, models="fno", seeds=1, **sizes, **SETTINGS)
     assert comparison.entries["fno"].parameters < 1000
+
+
+def test_presets_that_give_one_model_are_pointed_out(tmp_path, capsys):
+    flags = ["--samples", ":16", "--test-samples", "16:", "--seeds", "1", "--no-search"]
+    models = ["--models", "default,zero-poles,predicted-poles", "--steps", "1", "--no-plots"]
+    succeed("compare", save_pairs(tmp_path / "a.npz"), *flags, *models, "--out", tmp_path / "out")
+    [line] = [line for line in capsys.readouterr().out.splitlines() if "same model" in line]
+    assert "zero-poles is the same model as default" in line
