@@ -85,7 +85,19 @@ class Inference:
             roles = ["point", "channel"] if shape[-1:] == (1,) else lead
             return variable.with_roles(["sample"] * (len(shape) - len(roles)) + roles)
 
+        points = self._in_order_of_axes(points, grid_roles)
         return [with_axes(each) if each.axes is None else each for each in points]
+
+    def _in_order_of_axes(self, points: list[Variable], roles: Sequence[str]) -> list[Variable]:
+        """Sort positions such as lat and lon, if their names match the grid's dimensions."""
+        part = self.parts[0]
+        meaning_of = {
+            axis.role: role_of_dimension(part, dim) for dim, axis in self._axis_of_dim.items()
+        }
+        meanings = [meaning_of.get(role) for role in roles]
+        named = {role_of_dimension(part, each.name, among=GRID_ROLES): each for each in points}
+        is_clear = len(named) == len(points) == len(roles) and named.keys() == set(meanings)
+        return [named[meaning] for meaning in meanings] if is_clear else points
 
     def _labelled(self, texts: Sequence[str]) -> list[Variable]:
         """Name the axes that the description, the layout or the file's dimensions tell."""

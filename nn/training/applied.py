@@ -53,7 +53,10 @@ class Applied(torch.nn.Module):
         normalization = normalization_of(model)
         if normalization is not None and normalization.needs_float64:
             self.output_type = torch.float64
-        self.has_points = dataset.domain.has_points
+        self.has_points, self.shared_points = (
+            dataset.domain.has_points,
+            dataset.domain.shared_points(),
+        )
         own = dataset.domain.axes
         # A model with no record of its axes takes the points as they are stored, evenly spaced.
         bare = tuple(replace(axis, values=None) for axis in own)
@@ -126,7 +129,7 @@ class Applied(torch.nn.Module):
         if record is None or record.mean_field is None:
             return None
         field = record.mean_field
-        if self.has_points and field.shape[2:] != shape:
+        if self.has_points and (field.shape[2:] != shape or not self._has_trained_points()):
             return None
         field = field.flip(self.output_flips)
         if field.shape[2:] == shape:
@@ -134,6 +137,15 @@ class Applied(torch.nn.Module):
         if record.domain is None or record.domain.has_points:
             return None
         return self.resample(field, self._placed(record.domain.output_axes or record.domain.axes))
+
+    def _has_trained_points(self) -> bool:
+        """Tell whether the sensors are those of the training data, in the same order."""
+        trained = self.record.domain.shared_points() if self.record and self.record.domain else None
+        if trained is None or self.shared_points is None:
+            return trained is None and self.shared_points is None
+        if trained.shape != self.shared_points.shape:
+            return False
+        return torch.allclose(trained, self.shared_points, rtol=1e-6, atol=0)
 
     def _even_axes(self, dataset: Dataset) -> list[Axis]:
         if self.is_ours:

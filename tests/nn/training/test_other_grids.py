@@ -117,3 +117,29 @@ def test_stations_are_found_by_their_coordinates_and_stand_for_the_whole_grid():
     assert nn.evaluate(model, on_grid).by_variable < 0.15
     with pytest.raises(ValueError, match="the points lie from"):
         solver(stations(8, np.array([0.5, 1.2])))
+
+
+def stations():
+    random = np.random.default_rng(0)
+    fields = {"f": (("run", "lat", "lon"), random.normal(size=(8, 6, 7)))}
+    fields["u"] = (("run", "station"), random.normal(size=(8, 5)) + 3 * np.arange(5))
+    places = {f"station_{name}": ("station", random.uniform(size=5)) for name in ("lat", "lon")}
+    return xr.Dataset(fields | places, {"lat": np.linspace(0, 1, 6), "lon": np.linspace(0, 1, 7)})
+
+
+def test_positions_go_with_the_axes_that_they_are_named_after():
+    data = stations()
+    opened = open_dataset(data, inputs="f", targets="u", points=["station_lat", "station_lon"])
+    [batch] = opened.load([[0]])
+    np.testing.assert_allclose(batch.points[0].T, [data.station_lon, data.station_lat], rtol=1e-6)
+
+
+def test_what_is_known_of_one_sensor_is_not_applied_to_another():
+    data, points = stations(), ["station_lon", "station_lat"]
+    data["u"][:, 0] = np.nan
+    model = trained(open_dataset(data, inputs="f", targets="u", points=points))
+    reordered = stations().isel(station=slice(None, None, -1))
+    assert nn.predict(model, data).u[:, 0].isnull().all()
+    assert nn.predict(model, reordered).u[:, -1].notnull().all()
+    assert nn.predict(model, reordered).u[:, 0].notnull().all()
+    assert nn.evaluate(model, reordered).trivial["mean field"] < 0.3
