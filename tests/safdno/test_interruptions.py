@@ -28,6 +28,8 @@ COMMANDS = {
     "demo": ("demo --samples 2 --out out --epochs 1", "--epochs 2"),
     "generate": ("generate curved-pipe --samples 4 --resolution 9 --out out.npy", "--seed 1"),
     "decompose": ("decompose {0}/signal.npy --modes 2 --out out", "--periodic"),
+    "separate": ("separate {0}/ringing.npy --components 1 --out out", "--rate 2"),
+    "resonances": ("resonances {0}/ringing.npy --modes 1 --out out", "--rate 2"),
 }
 
 
@@ -36,6 +38,7 @@ def inputs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("inputs")
     save_pairs(folder / "a.npz", 12, (16,))
     np.save(folder / "signal.npy", np.cos(np.arange(64.0) ** 1.2))
+    np.save(folder / "ringing.npy", np.cos(np.arange(128.0)) * 0.99 ** np.arange(128))
     succeed("train", folder / "a.npz", *QUICK.split(), "--no-plots", "--out", folder / "run")
     return folder
 
