@@ -170,7 +170,7 @@ def test_the_same_command_again_changes_nothing(folder):
     [
         (["--seed", "1"], "seed is 0, not 1"),
         (["--learning-rate", "0.5"], "learning_rate is"),
-        (["--preset", "zero-poles"], "model.poles"),
+        (["--preset", "predicted-poles"], "model.poles"),
         (["--samples", "0:20"], "data are not these"),
         (["--test-samples", "0:3"], "test data are not these"),
     ],
@@ -229,7 +229,7 @@ def faults(folder):
         ("predict run test.npz --out new.csv", ".npz"),
         ("predict run cut.npz --out new.npz", "cut.npz"),
         ("compare train.npz --out new", "--test"),
-        ("compare train.npz --test test.npz --models unet --out new", "unet"),
+        ("compare train.npz --test test.npz --models resnet --out new", "resnet"),
         ("compare train.npz --test test.npz --models default --out run", "another"),
         ("recipe drcy", "drcy darcy"),
     ],

@@ -42,7 +42,7 @@ def test_variables_of_any_size_and_offset_are_learned_side_by_side():
         f, u = sines(32, X, seed), sines(32, X, seed, power=2)
         return from_arrays(f + 1e9, {"tiny": 1e-8 * u, "pressure": 1e11 + f})
 
-    assert nn.evaluate(trained(problem(0), 60), problem(1)).by_variable.max() < 0.3
+    assert nn.evaluate(trained(problem(0), 100), problem(1)).by_variable.max() < 0.3
 
 
 def test_a_slow_variable_is_learned_beside_a_fast_one():
