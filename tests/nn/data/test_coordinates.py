@@ -17,6 +17,10 @@ def opened(source, **fields):
     return open_dataset(source, targets=["u", "T"], **fields)
 
 
+def counted(data, step, units):
+    return data.assign_coords(time=("time", step * np.arange(data.sizes["time"]), {"units": units}))
+
+
 def save_steps(data, folder):
     """Write a file for each time, under names that do not follow the times."""
     folder.mkdir(parents=True)
@@ -92,7 +96,8 @@ def test_plain_vectors_align_matlab_files_too(tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda data: globe(hours=3), "step of 'time' is 3 hours.*time_stride=2"),
+        (lambda data: globe(hours=3), "step of 'time' is 3 hours"),
+        (lambda data: counted(data, 0.25, "months since 2000-01-01"), "0.25 months.*Convert"),
         (lambda data: data.isel(time=[0, 2, 1, 4, 3]), "'time' is unevenly spaced"),
         (lambda data: data.assign_coords(lat=data.lat + 3), "'lat' has another extent"),
         (lambda data: data.isel(lat=[0, 2, 1, 3, 4, 5]), "'lat' neither rises nor falls"),
@@ -106,6 +111,22 @@ def test_what_cannot_be_aligned_is_refused_by_name(change, cause):
     with pytest.raises(ValueError, match=cause):
         open_dataset(change(globe()), like=opened(globe()))
     assert opened([globe(), change(globe())], coordinates=False).n_samples == 12
+
+
+@pytest.mark.parametrize(("hours", "stride"), [(12, 1), (3, 4)])
+def test_the_stride_that_is_advised_for_another_step_works(hours, stride):
+    training, other = opened(globe(1, 9), time_stride=2), globe(1, 20, hours=hours)
+    with pytest.raises(ValueError, match=f"Pass `time_stride={stride}`"):
+        open_dataset(other, like=training)
+    assert str(open_dataset(other, like=training, time_stride=stride).domain.time) == "12 hours"
+
+
+def test_a_step_in_months_is_not_one_in_years():
+    months, years = (
+        counted(globe(), 1, f"{unit} since 2000-01-01") for unit in ("months", "years")
+    )
+    with pytest.raises(ValueError, match=r"1 years .* 1 months"):
+        opened([months, years])
 
 
 def test_folders_with_a_file_for_each_step_are_trajectories(tmp_path, storage):
@@ -158,3 +179,73 @@ def test_an_imaginary_part_of_rounding_is_dropped():
     back = np.fft.ifft(np.fft.fft(x))
     assert back.imag.any()
     assert_allclose(from_arrays(x, back)[1][1][0], x[1], rtol=1e-6)
+
+
+@pytest.mark.parametrize("writer", ["a.nc", "classic.nc", None])
+@pytest.mark.parametrize("entries", [[850.0, 500.0], ["east", "north"]])
+def test_channels_with_other_labels_are_refused(entries, writer, tmp_path):
+    data = xr.concat([globe(), -globe()], "part").assign_coords(part=entries)
+    training, swapped = opened(data.transpose("member", ...)), data.isel(part=BACKWARD)
+    if writer:
+        WRITERS[writer](data, tmp_path / "same.nc")
+        WRITERS[writer](swapped, tmp_path / writer)
+        data, swapped = tmp_path / "same.nc", tmp_path / writer
+    assert open_dataset(data, like=training).fingerprint == training.fingerprint
+    with pytest.raises(ValueError, match="coordinate 'part' is"):
+        open_dataset(swapped, like=training)
+
+
+def test_samples_with_names_must_be_in_one_order():
+    data = globe(3).assign_coords(member=list("abc"))
+    with pytest.raises(ValueError, match="other values of 'member'"):
+        opened([data[["u"]], data[["T"]].isel(member=BACKWARD)])
+
+
+def test_plain_vectors_tell_that_a_later_file_is_transposed(tmp_path):
+    u, vectors = np.random.default_rng(0).normal(size=(8, 6)), {"x": range(8), "t": range(6)}
+    scipy.io.savemat(tmp_path / "a.mat", {"u": u, **vectors})
+    np.savez(tmp_path / "b.npz", u=u.T, **vectors)
+    training = open_dataset(tmp_path / "a.mat")
+    assert open_dataset(tmp_path / "b.npz", like=training).fingerprint == training.fingerprint
+
+
+def test_a_transposed_grid_without_coordinates_is_no_other_resolution(tmp_path):
+    fields = np.random.default_rng(0).normal(size=(2, 3, 8, 6))
+    training, path = from_arrays(*fields), tmp_path / "turned.npz"
+    np.savez(path, *fields.swapaxes(2, 3))
+    with pytest.raises(ValueError, match="in another order"):
+        open_dataset(path, like=training)
+    assert open_dataset(path, like=training, axes="sample,y,x").fingerprint == training.fingerprint
+    assert open_dataset(path, like=training, coordinates=False).grid_shape == (6, 8)
+
+
+@pytest.mark.parametrize("pattern", ["{name}_{number}.nc", "run{number}/{name}.nc"])
+def test_files_are_not_paired_across_simulations(pattern, tmp_path):
+    for name, numbers in {"u": (1, 2, 3), "T": (1, 3, 4)}.items():
+        for number in numbers:
+            path = tmp_path / pattern.format(name=name, number=number)
+            path.parent.mkdir(exist_ok=True)
+            globe()[name].isel(member=number).to_netcdf(path)
+    with pytest.raises(ValueError, match="would be paired with"):
+        opened(tmp_path / "*")
+
+
+def test_a_short_last_file_is_joined_to_those_before_it(tmp_path):
+    data = globe(1, 9)
+    for start in (0, 4, 8):
+        data.isel(time=slice(start, start + 4)).to_netcdf(tmp_path / f"part{start}.nc")
+    assert opened(tmp_path).fingerprint == opened(data).fingerprint
+
+
+@pytest.mark.parametrize(("name", "has_start"), [("valid_time", True), ("date", False)])
+def test_the_time_of_a_single_frame_may_have_another_name(name, has_start, tmp_path):
+    data = globe(1).isel(member=0)
+    for step in range(5):
+        frame = data.isel(time=step).rename(time=name)
+        frame = frame.assign_coords(time=data.time.values[0]) if has_start else frame
+        frame.to_netcdf(tmp_path / f"{9 - step}.nc")
+    assert opened(tmp_path).fingerprint == opened(data).fingerprint
+
+
+def test_numbered_dimensions_are_the_axes_in_turn():
+    assert opened(globe().rename(lon="x1", lat="x2")).fingerprint == opened(globe()).fingerprint
