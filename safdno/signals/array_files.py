@@ -16,7 +16,7 @@ from safdno.signals.read_options import (
 )
 from safdno.signals.sampling import Times, check_rates_agree, with_times
 from safdno.signals.signal import Signal, TimeAxis
-from safdno.signals.time_names import is_ramp, names_time, words
+from safdno.signals.time_names import UNITS, is_ramp, names_time, words
 from safdno_io.arrays import MappedArray, StoredArray
 from safdno_io.containers import open_container
 from safdno_io.numpy_files import UNNAMED
@@ -196,4 +196,5 @@ def _field(name: str) -> str:
 
 
 def _names_clock(name: str) -> bool:
-    return names_time(_field(name)) or _field(name) in ("t", "tm")
+    field = _field(name)
+    return names_time(field) or field in ("t", "tm") or (field[:2] == "t_" and field[2:] in UNITS)

@@ -80,6 +80,7 @@ def _with_standard_numbers(content: bytes) -> bytes:
         number = header[start : start + 8].strip(b" \0").replace(b",", b".")
         header[start : start + 8] = re.sub(rb"\.0*$", b"", number).ljust(8)
     header[236:244] = (header[236:244].strip() or b"-1").ljust(8)  # the number of records
+    header[184:192] = b"%-8d" % max(int(header[184:192].strip() or 0), len(header))  # its own size
     header[252:256] = b"%-4d" % n_traces
     if content.startswith(header):
         return content

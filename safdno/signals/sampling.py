@@ -7,7 +7,7 @@ import numpy as np
 
 from safdno.signals.read_options import ContentError, ReadOptions, check_size
 from safdno.signals.signal import SECONDS, Signal, TimeAxis
-from safdno.signals.time_names import UNITS, names_axis, words
+from safdno.signals.time_names import UNITS, has_unknown_unit, names_axis, words
 
 DAY, YEAR = SECONDS["day"], SECONDS["year"]
 
@@ -68,6 +68,9 @@ def _on_even_grid(signal: Signal, times: Times, options: ReadOptions) -> Signal:
     if is_counter:
         signal = replace(signal, samples=samples)
         return signal.with_note(f"The counter in {times.source} is left out, and gives no rate.")
+    if times.label is not None and has_unknown_unit(times.label):
+        signal = replace(signal, samples=samples if values[-1] > values[0] else samples[:, ::-1])
+        return signal.with_note(f"The unit of {times.source} is not known, so it gives no rate.")
     n_steps = samples.shape[-1] - 1
     step = float(values[-1] - values[0]) / n_steps
     offsets = np.arange(n_steps + 1.0) if positions is None else positions

@@ -236,9 +236,11 @@ def _is_unit(cell: str) -> bool:
 
 def _describes(lower: list[str], upper: list[str]) -> bool:
     """Whether a row holds units or the like, and the row above it their columns' names."""
-    if sum(map(bool, upper[1:])) < sum(map(bool, lower[1:])) or any(map(_is_value, upper)):
+    if sum(map(bool, upper[1:])) < sum(map(bool, lower[1:])):
         return False
-    if all(map(_is_unit, lower)):
+    if any(map(_is_value, upper)):  # channels may be numbered
+        return hints_at_time(upper[0]) and len(upper[0].split()) == 1 and all(map(_is_unit, lower))
+    if all(map(_is_unit, lower)) or (upper[0] and not lower[0] and len(lower) > 2):
         return True
     if len(lower) == 1 or any(hints_at_time(cell) and not _is_unit(cell) for cell in lower):
         return False
@@ -251,12 +253,19 @@ def _describes(lower: list[str], upper: list[str]) -> bool:
     return lower_repeats and (not upper_repeats or all(map(_is_unit, upper[1:])))
 
 
+def _with_units_joined(cells: list[str]) -> list[str]:
+    """Put a name and its unit together again, as in ``Time [ms]``, where spaces part the cells."""
+    return re.split(r" (?![(\[])", " ".join(cells))
+
+
 def _names_and_units(
     header: list[list[str]], kinds: list[Kind], delimiter: str
 ) -> tuple[list[str], list[str]]:
     """Pick the row of names from the rows above the data, and the row of units under it."""
     if not header:
         return [], []
+    if delimiter == " ":
+        header = [row if len(row) == len(kinds) else _with_units_joined(row) for row in header]
     columns = [index for index, kind in enumerate(kinds) if kind != "empty"]
     cells = [[row[index] for index in columns] for row in _padded(header, len(kinds))]
     n = len(header) - 1

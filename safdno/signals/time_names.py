@@ -10,13 +10,14 @@ CALENDAR = ("year", "month", "day", "hour", "minute", "second")
 
 _TIME_WORDS = {"time", "times", "timestamp", "datetime", "date", "elapsed", "seconds", "week"}
 _TIME_WORDS |= set(CALENDAR)
-_QUALIFIERS = {"utc", "local", "in", "of", "decimal", "fractional", "stamp", "unix", "epoch"}
+_QUALIFIERS = {"utc", "local", "in", "of", "decimal", "fractional", "stamp", "ts", "unix", "epoch"}
 _AXIS_WORDS = {"x", "index", "idx", "sample", "samples", "n", "row", "unnamed", "id", "no", "nr"}
 _AXIS_WORDS |= {"number", "num", "counter", "sequence", "seq", "point", "frame", "record", "scan"}
 _SPELLINGS: dict[tuple[TimeUnit, float], str] = {
-    ("s", 1e-9): "ns nanoseconds",
-    ("s", 1e-6): "us μs usec microseconds",
-    ("s", 1e-3): "ms msec millis milliseconds",
+    ("s", 1e-12): "ps picosecond picoseconds",
+    ("s", 1e-9): "ns nsec nanos nanosecond nanoseconds",
+    ("s", 1e-6): "us μs usec μsec micros microsecond microseconds",
+    ("s", 1e-3): "ms msec msecs millis millisecond milliseconds",
     ("s", 1): "s sec secs second seconds",
     ("min", 1): "min mins minute minutes",
     ("h", 1): "h hr hrs hour hours",
@@ -52,6 +53,17 @@ def hints_at_time(name: str) -> bool:
         return re.fullmatch(r"t\d*", name) is not None
     is_only_a_unit = bool(found) and set(found) <= {"t", *UNITS}
     return is_only_a_unit or found in (["x", "value"], ["x", "axis"])
+
+
+def has_unknown_unit(name: str) -> bool:
+    """Whether the brackets after a name hold no plain unit of time, as ``ticks`` or ``10 ms``."""
+    bracketed = re.search(r"[(\[]\s*([^()\[\]]+)[)\]]+$", name)
+    if bracketed is None:
+        return False
+    found = set(words(bracketed[1]))
+    if found & UNITS.keys():
+        return re.match(r"[x×*]?\s*\.?\d", bracketed[1]) is not None
+    return not found <= _TIME_WORDS | _QUALIFIERS and not UNITS.keys() & set(words(name))
 
 
 def names_axis(name: str) -> bool:
