@@ -46,9 +46,7 @@ def reach_of(dataset: Dataset) -> tuple[float, ...] | float:
     that distance accounts for most of its change.
     """
     before, after = _frame_pairs(dataset)
-    first, second = (each.flatten(2).sort().values for each in (before, after))
-    left = ((second - first).square().nansum() / (after - before).square().nansum()).sqrt()
-    if not left < _UNEXPLAINED_BY_SORTING:
+    if not _left_by_sorting(before, after) < _UNEXPLAINED_BY_SORTING:
         return 0.0
     grid, change = before.shape[2:], (after - before).abs().nanmean()
     steps = []
@@ -59,6 +57,16 @@ def reach_of(dataset: Dataset) -> tuple[float, ...] | float:
     if not _left_by_shifts(before, after, steps, periodic) < _UNEXPLAINED_BY_SHIFTS:
         return 0.0
     return tuple(float(f"{each / size:.1g}") for each, size in zip(steps, grid, strict=True))
+
+
+def _left_by_sorting(before: torch.Tensor, after: torch.Tensor) -> float:
+    """Give the share of the change that is no change of order; a flow may also grow or decay."""
+    old, new = (each.flatten(2) for each in (before, after))
+    old, new = (each - each.nanmean(dim=2, keepdim=True) for each in (old, new))
+    gain = new.square().nansum((1, 2), keepdim=True) / old.square().nansum((1, 2), keepdim=True)
+    old = old * gain.nan_to_num(1, 1).sqrt()
+    left = (new.sort().values - old.sort().values).square().nansum()
+    return float((left / (new - old).square().nansum()).sqrt())
 
 
 def _left_by_shifts(

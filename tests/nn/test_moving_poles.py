@@ -125,3 +125,8 @@ def test_moving_poles_learn_transport_better_than_fixed_ones_and_are_saved(tmp_p
 def test_waves_that_run_both_ways_keep_their_poles():
     u = evolved(carried)
     assert nn.SAFDNO.for_dataset(trajectories(u + u[..., ::-1])).config.reach == 0
+
+
+def test_a_flow_that_grows_is_still_carried():
+    u = evolved(lambda k, speed: carried(k, speed) + 0.15)
+    assert nn.SAFDNO.for_dataset(trajectories(u)).config.moving_layers
