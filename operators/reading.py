@@ -80,7 +80,7 @@ def stencils_at(
 
 
 def corner_rows(indices: Sequence[Sequence[Array]], grid: Sequence[int]) -> list[Array]:
-    """Give the samples around each point their numbers, in the order of ``(batch, *grid, n_groups)``."""
+    """Give the rows of a flattened ``(batch, *grid, n_groups)`` that lie around each point."""
     like = indices[0][0]
     xp, (batch, _, n_groups) = array_namespace(like), like.shape
     stride = n_groups * math.prod(grid)

@@ -82,7 +82,7 @@ def _model_to_tune(init: Path, options: Mapping[str, Any], out: Path | None) -> 
         wanted["n_modes"] = per_axis("n_modes", wanted["n_modes"], model.config.n_dims)
     asked = model.config.replace(wanted)
     for name in wanted:
-        if getattr(asked, name) != getattr(model.config, name):
+        if asked.per_axis(name) != model.config.per_axis(name):
             raise ValueError(
                 f"`init` brings its own model, whose `{name}` is {getattr(model.config, name)!r} "
                 f"and not {wanted[name]!r}."

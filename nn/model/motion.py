@@ -17,8 +17,9 @@ _MOST_VALUES = {1: 2**18, 2: 2**18, 3: 2**16}
 _MOST_PAIRS = 32
 _TRIED_SHIFTS = (0, 0.4, -0.4, 0.8, -0.8, 1.3, -1.3, 2, -2)  # in units of the reach
 _BLOCKS, _SMALLEST_BLOCK = 16, 4  # on each axis; a smaller block would match by chance
-# Shares of the change. Flows stay under 0.45 and 0.15; sound waves and reactions pass one limit.
-_UNEXPLAINED_BY_SHIFTS, _UNEXPLAINED_BY_SORTING = 0.6, 0.2
+# Shares of the change. Flows stay under 0.5 and 0.1; sound waves and reactions pass a limit.
+_UNEXPLAINED_BY_SHIFTS, _UNEXPLAINED_BY_SORTING = 0.6, 0.13
+_NEARLY_STILL = 0.1  # of the fastest channel's change; such a channel has no say
 _LONGEST_REACH = 0.25
 _POOLS: dict[int, Callable[..., torch.Tensor]] = {
     1: functional.adaptive_avg_pool1d,
@@ -46,6 +47,9 @@ def reach_of(dataset: Dataset) -> tuple[float, ...] | float:
     that distance accounts for most of its change.
     """
     before, after = _frame_pairs(dataset)
+    sizes = (after - before).transpose(0, 1).flatten(1).abs().nanmean(dim=1).nan_to_num(0)
+    is_changing = sizes >= _NEARLY_STILL * sizes.max()
+    before, after = before[:, is_changing], after[:, is_changing]
     if not _left_by_sorting(before, after) < _UNEXPLAINED_BY_SORTING:
         return 0.0
     grid, change = before.shape[2:], (after - before).abs().nanmean()

@@ -130,3 +130,10 @@ def test_waves_that_run_both_ways_keep_their_poles():
 def test_a_flow_that_grows_is_still_carried():
     u = evolved(lambda k, speed: carried(k, speed) + 0.15)
     assert nn.SAFDNO.for_dataset(trajectories(u)).config.moving_layers
+
+
+def test_a_still_variable_does_not_hide_a_carried_one():
+    u = evolved(carried)
+    still = np.broadcast_to(np.random.default_rng(0).normal(size=(24, 1, 128)), u.shape).copy()
+    data = from_arrays(None, {"u": u, "still": still}, axes="sample,time,x", periodic=True)
+    assert nn.SAFDNO.for_dataset(data).config.reach == (0.02,)
