@@ -13,6 +13,7 @@ nav:
       - results-signals.md
   - Operator learning:
       - tutorial-learning.md
+      - model.md
       - from-neuraloperator.md
       - own-data.md
       - data-formats.md

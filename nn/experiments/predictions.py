@@ -1,5 +1,6 @@
 """Predicting with one or several trained models, into xarray or into a file."""
 
+import itertools
 import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -55,7 +56,10 @@ def predict(
     models, observer = _models(run, device), observer or Observer()
     dataset = _inputs(models, data, observer, options)
     result = labelled(_gathered(models, dataset, _in_memory, observer), dataset)
-    return xr.decode_cf(result, decode_timedelta=False)
+    try:
+        return xr.decode_cf(result, decode_timedelta=False)
+    except ValueError:  # such times as "months since 1960" are no dates, and stay numbers
+        return result
 
 
 def write_predictions(
@@ -101,7 +105,14 @@ def _models(run: Trained | Sequence[Trained], device: str) -> list[torch.nn.Modu
     if not runs:
         raise ValueError("Name at least one run.")
     opened = [open_run(r, device=device) if isinstance(r, str | os.PathLike) else r for r in runs]
-    return [each.model if isinstance(each, Run) else each for each in opened]
+    models = [each.model if isinstance(each, Run) else each for each in opened]
+    records = filter(None, map(record_of, models))
+    for first, other in itertools.pairwise(record.task for record in records):
+        if (first.input_names, first.output_names) != (other.input_names, other.output_names):
+            raise ValueError(
+                f"The runs cannot be averaged: one is for a {first}, and another for a {other}."
+            )
+    return models
 
 
 def _inputs(

@@ -170,7 +170,7 @@ def test_the_same_command_again_changes_nothing(folder):
     [
         (["--seed", "1"], "seed is 0, not 1"),
         (["--learning-rate", "0.5"], "learning_rate is"),
-        (["--preset", "zero-poles"], "model.poles"),
+        (["--preset", "predicted-poles"], "model.poles"),
         (["--samples", "0:20"], "data are not these"),
         (["--test-samples", "0:3"], "test data are not these"),
     ],
@@ -229,7 +229,7 @@ def faults(folder):
         ("predict run test.npz --out new.csv", ".npz"),
         ("predict run cut.npz --out new.npz", "cut.npz"),
         ("compare train.npz --out new", "--test"),
-        ("compare train.npz --test test.npz --models unet --out new", "unet"),
+        ("compare train.npz --test test.npz --models resnet --out new", "resnet"),
         ("compare train.npz --test test.npz --models default --out run", "another"),
         ("recipe drcy", "drcy darcy"),
     ],
@@ -284,7 +284,6 @@ def test_a_printed_recipe_can_be_edited_and_passed_back(tmp_path, capsys):
 
 def test_the_demo_runs_twice_and_its_files_can_be_evaluated(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("nn.experiments.demonstration._RESOLUTIONS", (9, 17))
     succeed("demo", "--epochs", 1, "--samples", 8)
     first = contents(tmp_path / "safdno-demo")
     monkeypatch.setattr("nn.experiments.plots.save_figure", lambda *_: None)
@@ -297,6 +296,18 @@ def test_the_demo_runs_twice_and_its_files_can_be_evaluated(tmp_path, monkeypatc
     assert read_json(tmp_path / "safdno-demo-2" / "metrics.json")["test"][name] == pytest.approx(
         error
     )
+
+
+@pytest.mark.parametrize(
+    ("problem", "preset"),
+    [("burgers", "default"), ("navier-stokes", "default"), ("darcy", "paper")],
+)
+def test_the_other_demos_draw_poles_that_follow_the_input(problem, preset, tmp_path, capsys):
+    succeed("demo", problem, "--preset", preset, "--epochs", 1, "--samples", 4, "--out", tmp_path)
+    config = nn.load(tmp_path).config
+    assert config.moving_layers or config.poles == "predicted"
+    assert is_picture(tmp_path / "poles.png")
+    succeed(*capsys.readouterr().out.split("Then try: safdno ")[-1].split())
 
 
 def test_compare_gives_each_model_one_split_and_its_best_rate(folder, tmp_path, capsys):

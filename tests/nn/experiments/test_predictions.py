@@ -58,6 +58,22 @@ def test_months_go_on_by_the_calendar(calendar):
     assert_array_equal(forecast.time, months[5:])
 
 
+@pytest.mark.parametrize("days", [28, 30, 365])
+def test_a_fixed_number_of_days_is_not_taken_for_a_month_or_a_year(days):
+    dates = xr.date_range("2001-01-01", periods=12, freq=f"{days}D")
+    data = globe().assign_coords(time=dates[:5])
+    forecast = nn.predict(trained(open_dataset(data, targets="u")), data.isel(time=4), frames_out=7)
+    assert_array_equal(forecast.time, dates[5:])
+
+
+@pytest.mark.parametrize("units", ["months since 1960-01-01", "days since the start"])
+def test_times_that_are_no_dates_stay_numbers(units):
+    data = globe().assign_coords(time=("time", 30.4 * np.arange(5), {"units": units}))
+    forecast = nn.predict(trained(open_dataset(data, targets="u")), data.isel(time=4))
+    assert_allclose(forecast.time, 30.4 * np.arange(5, 9))
+    assert forecast.time.attrs["units"] == units
+
+
 def test_starts_at_different_times_get_a_lead_and_a_valid_time(models):
     data = with_land(globe(1, 8))
     forecast = nn.predict(models[0], [data.isel(time=[0]), data.isel(time=[3])], frames_out=2)
@@ -86,3 +102,19 @@ def test_a_name_that_the_format_cannot_hold_is_refused(tmp_path, capsys):
         capsys, "predict", tmp_path / "m.safetensors", "a.nc", "--out", tmp_path / "p.mat"
     )
     assert "'wind speed'" in line
+
+
+def test_runs_for_other_variables_are_not_averaged():
+    runs = [trained(open_dataset(globe(), targets=name)) for name in ("u", "T")]
+    with pytest.raises(ValueError, match=r"cannot be averaged.*\(u\).*\(T\)"):
+        nn.predict(runs, globe())
+
+
+@pytest.mark.parametrize("entries", [[850.0, 500.0], ["east", "north"]])
+def test_a_forecast_keeps_the_labels_of_its_channels(entries, tmp_path):
+    data = xr.concat([globe(2).u, -globe(2).u], "inHPa").assign_coords(inHPa=entries)
+    nn.save(trained(open_dataset(data)), tmp_path / "m.safetensors")
+    nn.experiments.write_predictions(tmp_path / "m.safetensors", data, tmp_path / "p.nc")
+    assert_array_equal(xr.load_dataset(tmp_path / "p.nc").inHPa, entries)
+    with pytest.raises(ValueError, match="coordinate 'inHPa' is"):
+        nn.predict(tmp_path / "m.safetensors", data.isel(inHPa=[1, 0]))
