@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from array_api_compat import array_namespace, device
 
-from hardy.arrays import Array
+from hardy.arrays import Array, clip
 
 
 class Stencil(NamedTuple):
@@ -105,7 +105,7 @@ def _stencil(positions: Array, size: int, periodic: bool, order: int) -> Stencil
     order = order if periodic else min(order, size)
     first = xp.floor(positions) - (order // 2 - 1)
     if not periodic:
-        first = xp.clip(first, 0, size - order)
+        first = clip(first, min=0, max=size - order)
     offset, first = positions - first, xp.astype(first, xp.int64)
     stencil = Stencil([], [])
     for node in range(order):
