@@ -3,8 +3,8 @@
 import math
 from collections.abc import Callable
 
+import scipy  # it loads `fft` at the first use, which spares every command a fifth of a second
 import torch
-from scipy.fft import dctn, dstn
 
 from nn.pde.batch import Batch, Fields
 from nn.pde.trigonometric import transform_2d
@@ -57,7 +57,7 @@ def gaussian_field(batch: Batch, n_nodes: int, *, decay: float, scale: float) ->
     weight = torch.full_like(wavenumber, math.sqrt(0.5))
     weight[0], weight[-1] = 1, math.sqrt(2)
     amplitude *= scale ** (decay - 1) * weight[:, None] * weight
-    return transform_2d(batch.normal_modes(modes)[..., 0] * amplitude, dctn)
+    return transform_2d(batch.normal_modes(modes)[..., 0] * amplitude, scipy.fft.dctn)
 
 
 def solve(
@@ -112,4 +112,5 @@ def _poisson_solver(n_cells: int, like: torch.Tensor) -> Callable[[torch.Tensor]
     modes = torch.arange(1, n_cells, dtype=like.dtype, device=like.device)
     eigenvalue = 4 * torch.sin(modes * (math.pi / 2 / n_cells)) ** 2
     factor = (2 * n_cells) ** -2 / (eigenvalue[:, None] + eigenvalue)
-    return lambda values: transform_2d(transform_2d(values, dstn).mul_(factor), dstn)
+    sines = scipy.fft.dstn
+    return lambda values: transform_2d(transform_2d(values, sines).mul_(factor), sines)
