@@ -97,10 +97,11 @@ def peak_scale(x: Array, axes: tuple[int, ...]) -> Array:
 
 def clip(x: Array, *, min: Array = None, max: Array = None) -> Array:
     """Bound real values. CuPy's `clip` in array-api-compat uses masks, and so waits for the GPU."""
-    xp = np if isinstance(x, np.ndarray | np.generic) else array_namespace(x)
+    # Tuples of types, since torch.compile cannot trace their union.
+    xp = np if isinstance(x, (np.ndarray, np.generic)) else array_namespace(x)
     for bound, nearer in (min, xp.maximum), (max, xp.minimum):
         if bound is not None:
-            needs_array = xp is not np and isinstance(bound, int | float)
+            needs_array = xp is not np and isinstance(bound, (int, float))
             x = nearer(x, xp.full_like(x, bound) if needs_array else bound)
     return x
 
