@@ -46,7 +46,8 @@ def build_rival(rival: Rival, experiment: Experiment) -> torch.nn.Module:
     channels = ours.in_channels, ours.out_channels
     if isinstance(rival, str):
         build = _fno_like if rival == FNO else _unet_like
-        network = built_within_limit(functools.partial(build, ours, experiment), seed)
+        in_channels = 2 * ours.in_channels if ours.masked else ours.in_channels
+        network = built_within_limit(functools.partial(build, ours, in_channels, experiment), seed)
         return Normalized(network, *channels, masked=ours.masked, change_from=ours.change_from)
     if isinstance(rival, torch.nn.Module):
         module = copy.deepcopy(rival)
@@ -89,7 +90,7 @@ def _found(text: str) -> Rival:
     return names[name]
 
 
-def _fno_like(ours: ModelConfig, experiment: Experiment) -> torch.nn.Module:
+def _fno_like(ours: ModelConfig, in_channels: int, experiment: Experiment) -> torch.nn.Module:
     """Give FNO the frequencies, width, depth and padding that our model has."""
     try:
         with warnings.catch_warnings(action="ignore"):  # it warns, and sets filters, on import
@@ -107,14 +108,12 @@ def _fno_like(ours: ModelConfig, experiment: Experiment) -> torch.nn.Module:
     axes = zip(experiment.training.grid_shape, ours.per_axis("periodic"), strict=True)
     padding = [0 if wraps else _fast_padding(size, ours.padding) for size, wraps in axes]
     n_modes = per_axis("n_modes", options.pop("n_modes"), ours.n_dims)
-    in_channels = 2 * ours.in_channels if ours.masked else ours.in_channels
     return Network(n_modes, in_channels, ours.out_channels, domain_padding=padding, **options)
 
 
-def _unet_like(ours: ModelConfig, experiment: Experiment) -> torch.nn.Module:
+def _unet_like(ours: ModelConfig, in_channels: int, experiment: Experiment) -> torch.nn.Module:
     """Give the U-Net half our width, which it doubles twice, and levels that span the grid."""
     n_levels = max(round(math.log2(max(experiment.training.grid_shape) / _COARSEST)), 1)
-    in_channels = 2 * ours.in_channels if ours.masked else ours.in_channels
     width = max(ours.hidden_channels // 2, 1)
     return UNet(in_channels, ours.out_channels, ours.per_axis("periodic"), width, n_levels)
 

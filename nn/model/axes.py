@@ -97,6 +97,10 @@ class Axis:
         cell = torch.searchsorted(own[1:-1].contiguous(), coordinates.contiguous())
         return cell + (coordinates - own[cell]) / (own[cell + 1] - own[cell])
 
+    def distinct(self, field: torch.Tensor, dim: int) -> torch.Tensor:
+        """Keep each point of `dim` once: the last of periodic nodes is the first again."""
+        return field.narrow(dim, 0, self.n_steps) if self.periodic else field
+
     def steps_after(self, ways: torch.Tensor, dim: int) -> torch.Tensor:
         """Give the fractional index of each sample along `dim`, once it has gone its way.
 

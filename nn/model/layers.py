@@ -72,7 +72,7 @@ class GatedUpdate(torch.nn.Module):
 
     def forward(self, field: torch.Tensor, mixed: torch.Tensor, _: Sequence[Axis]) -> torch.Tensor:
         """Return the next field; `mixed` is the kernel operator's output."""
-        joined = torch.addcmul(field, mixed, self.kernel_gate(field).sigmoid(), value=2)
+        joined = gated_sum(field, mixed, self.kernel_gate)
         return field + self.output(silu(self.value(joined)) * self.gate(joined).tanh())
 
 
@@ -112,7 +112,7 @@ def _either_side(
 
     Central differences then become the one-sided ones of second order.
     """
-    samples = field.narrow(dim, 0, axis.n_steps) if axis.periodic else field
+    samples = axis.distinct(field, dim)
     index = torch.arange(axis.n_points, device=field.device)
     last = axis.n_points - 1
 

@@ -45,8 +45,7 @@ class MovingPoles(torch.nn.Module):
         shape, positions = field.shape, []
         for dim, (axis, way) in enumerate(zip(axes, self.displacements(field), strict=True), 1):
             positions.append(axis.steps_after(way, dim).flatten(1, -2))
-            if axis.periodic:  # the last of the nodes is the first again
-                field = field.narrow(dim, 0, axis.n_steps)
+            field = axis.distinct(field, dim)
         periodic = [axis.periodic for axis in axes]
         if is_plain_cpu(field) and not torch.compiler.is_compiling():
             rounded = field.to(positions[0].dtype).contiguous()

@@ -302,14 +302,12 @@ class SAFDNO(torch.nn.Module):
         layer = _layer if field.is_cpu and config.layer == "bilinear" else _fused_layer
         if is_diagonal:
             diagonals = self._cached_filters.get(self.filters, list(self.filters.parameters()), key)
+        fixed = (
+            [] if config.poles == "predicted" else [*self.poles.parameters(), *self.poles.buffers()]
+        )
         for index, update in enumerate(self.updates):
             if index < len(self.poles):
                 build = functools.partial(self._basis, self.poles[index], field, axes)
-                fixed = (
-                    []
-                    if config.poles == "predicted"
-                    else [*self.poles.parameters(), *self.poles.buffers()]
-                )
                 poles, transform = self._cached_basis.get(build, fixed, key)
             filters = diagonals[index] if is_diagonal else self.filters[index](poles)
             field = layer(update, field, axes, transform, filters, is_diagonal)

@@ -19,8 +19,7 @@ class Readout:
     def __call__(self, field: torch.Tensor, order: int = 4) -> torch.Tensor:
         """Interpolate a field that has its channels last."""
         for index, axis in enumerate(self.axes, 1):
-            if axis.periodic:  # the last of the nodes is the first again
-                field = field.narrow(index, 0, axis.n_steps)
+            field = axis.distinct(field, index)
         like = field.new_empty((), dtype=torch.promote_types(field.dtype, torch.float32))
         if isinstance(self.targets, torch.Tensor):
             points = self.targets.to(like).expand(len(field), -1, -1).unbind(-1)

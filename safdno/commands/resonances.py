@@ -1,18 +1,14 @@
 """`safdno resonances`: measure the frequencies and the damping of the signals in a file."""
 
-import json
-from contextlib import nullcontext
+import functools
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
-from safdno.signals.file_changes import unchanged
+from safdno.commands.findings import report
 from safdno.signals.flags import DEFAULT_READING, AsJson, Reading
-from safdno.signals.printing import print_findings
 from safdno.signals.resonances import find_resonances
-from safdno.terminal import progress_bar, with_flags
-from safdno_io.outputs import new_folder
 
 
 def resonances(
@@ -35,14 +31,5 @@ def resonances(
     out
         A new or empty folder for the tables and pictures.
     """
-    claim = nullcontext() if out is None else new_folder(out)  # before the work, not after it
-    with claim as folder, unchanged(file), progress_bar("Fitting") as update:
-        signal = reading.read(file)
-        found = find_resonances(signal, n_modes, keep_gaps=reading.keep_gaps, progress=update)
-        found.notes[:] = map(with_flags, found.notes)
-        if folder is not None:
-            found.write(folder)
-    if as_json:
-        print(json.dumps(found.summary()))
-    else:
-        print_findings(found, out)
+    find = functools.partial(find_resonances, n_modes=n_modes)
+    report(find, "Fitting", file, reading, out=out, as_json=as_json)

@@ -1,18 +1,14 @@
 """`safdno separate`: split the signals in a file into oscillations."""
 
-import json
-from contextlib import nullcontext
+import functools
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
-from safdno.signals.file_changes import unchanged
+from safdno.commands.findings import report
 from safdno.signals.flags import DEFAULT_READING, AsJson, Reading
 from safdno.signals.oscillations import find_oscillations
-from safdno.signals.printing import print_findings
-from safdno.terminal import progress_bar, with_flags
-from safdno_io.outputs import new_folder
 
 
 def separate(
@@ -37,19 +33,5 @@ def separate(
     out
         A new or empty folder for the tables and pictures.
     """
-    claim = nullcontext() if out is None else new_folder(out)  # before the work, not after it
-    with claim as folder, unchanged(file), progress_bar("Separating") as update:
-        found = find_oscillations(
-            reading.read(file),
-            n_components,
-            window=window,
-            keep_gaps=reading.keep_gaps,
-            progress=update,
-        )
-        found.notes[:] = map(with_flags, found.notes)
-        if folder is not None:
-            found.write(folder)
-    if as_json:
-        print(json.dumps(found.summary()))
-    else:
-        print_findings(found, out)
+    find = functools.partial(find_oscillations, n_components=n_components, window=window)
+    report(find, "Separating", file, reading, out=out, as_json=as_json)
