@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from benchmarks.accuracy.paper_trial import ablations, paper, paper_finer_grids, pole_count
 from benchmarks.accuracy.problems import PROBLEMS
-from benchmarks.accuracy.runs import Lab, Run
+from benchmarks.accuracy.runs import Lab, Run, summary
 from benchmarks.harness import describe_machine, markdown_table
-from nn import PRESETS
 from nn.acceleration import keep_freed_memory
 from nn.experiments.comparison import best_rate
 
@@ -22,17 +22,6 @@ SECONDS = {
     "navier-stokes": 200,
     "darcy": 200,
 }
-LADDER = {
-    "paper-static-fourier-layer": "Predicted poles, stored filters, FNO's layer",
-    "paper-siren-fourier-layer": "+ SIREN filters",
-    "paper": "+ the paper's layer: the paper's model",
-    "paper-zero-poles": "The paper's model, with zero poles",
-    "paper-learned-poles": "The paper's model, with poles that ignore the input",
-    "paper-unlocked": "The paper's model, without the mirror lock",
-    "default": "The default model",
-    "predicted-poles": "The default model, with the paper's predictor",
-}
-LADDER_STEPS = 12 * 119  # twelve epochs
 
 
 def tuned(lab, run):
@@ -50,11 +39,6 @@ def sized_and_tuned(lab, name, model, **budget):
 
 def seed_errors(lab, run, n_seeds):
     return [lab.test_errors(run._replace(seed=seed))[0] for seed in range(n_seeds)]
-
-
-def summary(errors):
-    spread = f" ± {statistics.stdev(errors):.1g}" if len(errors) > 1 else ""
-    return f"{statistics.mean(errors):.3g}{spread}"
 
 
 def equal_time(lab, n_seeds):
@@ -102,35 +86,17 @@ def super_resolution(lab, n_seeds):
     return markdown_table(["model", "32×32", "64×64", "128×128"], rows)
 
 
-def ladder_run(lab, preset):
-    """Search each model's rate; the slow variants of the paper's model take that model's."""
-    is_slow_variant = preset.startswith("paper") and PRESETS[preset]["poles"] == "predicted"
-    searched = Run("darcy-29", "paper" if is_slow_variant else preset, LADDER_STEPS)
-    return tuned(lab, searched)._replace(model=preset)
-
-
-def ladder(lab, n_seeds):
-    rows = []
-    for preset, description in LADDER.items():
-        run = ladder_run(lab, preset)
-        error, first = summary(seed_errors(lab, run, n_seeds)), lab.result(run)
-        sizes = [f"{first['parameters']:,}", round(first["seconds"])]
-        rows.append([description, f"`{preset}`", run.rate, error, *sizes])
-    header = ["model", "preset", "rate", "error", "parameters", "seconds"]
-    return markdown_table(header, rows)
-
-
-def pole_count(lab, n_seeds):
-    counts, rows = (4, 8, 12), []
-    for preset in ("paper", "default"):
-        run = ladder_run(lab, preset)
-        runs = [run if k == PROBLEMS[run.problem].modes else run._replace(modes=k) for k in counts]
-        rows.append([f"`{preset}`", *(summary(seed_errors(lab, each, n_seeds)) for each in runs)])
-    return markdown_table(["poles on each axis", *counts], rows)
-
-
 TABLES = {
-    each.__name__: each for each in (equal_time, moving_poles, super_resolution, ladder, pole_count)
+    each.__name__: each
+    for each in (
+        equal_time,
+        moving_poles,
+        super_resolution,
+        paper,
+        paper_finer_grids,
+        ablations,
+        pole_count,
+    )
 }
 
 

@@ -2,13 +2,14 @@
 
 import functools
 import math
+import statistics
 import time
 from typing import NamedTuple
 
 import torch
 
 import nn
-from benchmarks.accuracy.problems import PROBLEMS, load_splits
+from benchmarks.accuracy.problems import PROBLEMS, load_rollout_splits, load_splits
 from nn.experiments.experiment import Experiment
 from nn.experiments.rivals import build_rival
 from nn.recipes import Recipe
@@ -29,6 +30,11 @@ class Run(NamedTuple):
     seed: int = 0
 
 
+def summary(errors):
+    spread = f" ± {statistics.stdev(errors):.1g}" if len(errors) > 1 else ""
+    return f"{statistics.mean(errors):.3g}{spread}"
+
+
 class Lab:
     """A folder of data and finished runs."""
 
@@ -36,6 +42,11 @@ class Lab:
         folder.mkdir(parents=True, exist_ok=True)
         self.folder, self.device = folder, device
         self.splits = functools.cache(lambda name: load_splits(PROBLEMS[name], folder, device))
+        # A CPU's own clock leaves out the time that other processes take.
+        self.clock = time.process_time if device == "cpu" else time.perf_counter
+
+    def rollout_splits(self, name):
+        return load_rollout_splits(PROBLEMS[name], self.folder, self.device)
 
     def result(self, run):
         """Return the validation error and the size of a run, which is trained if it has to be."""
@@ -88,11 +99,14 @@ class Lab:
         """Train a model and keep its weights; return its validation error and its size."""
         training, validation, _ = self.splits(run.problem)
         model, config = self._prepare(run)
-        # A CPU's own clock leaves out the time that other processes take.
-        clock = time.process_time if self.device == "cpu" else time.perf_counter
         try:
             result = nn.train(
-                model, training, config, validation_data=validation, device=self.device, clock=clock
+                model,
+                training,
+                config,
+                validation_data=validation,
+                device=self.device,
+                clock=self.clock,
             )
         except FloatingPointError:
             return {"validation": None}
