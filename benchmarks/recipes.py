@@ -13,7 +13,8 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.harness import describe_machine, markdown_table
-from nn.recipes import NAMES, load_recipe
+from nn.recipes import load_recipe
+from nn.recipes.recipe import PAPER_NAMES
 from safdno.cli import main as safdno
 from tests.support.published_files import FULL_GRIDS, write_published
 
@@ -49,7 +50,7 @@ def measure(name, device, full_batch):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=NAMES)
+    parser.add_argument("names", nargs="*", default=PAPER_NAMES)
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--full-batch", action="store_true", help="the recipe's batch, not 1")
     options = parser.parse_args()

@@ -14,12 +14,12 @@ import cyclopts
 from safdno.terminal import flags_in_use, remark
 
 COMMANDS = {
-    "demo": "Generate Darcy data, train on it, evaluate and plot.",
+    "demo": "Solve an equation, learn it, test and plot.",
     "train": "Train a model on a data file, or run a recipe.",
     "evaluate": "Measure a trained model's error on a data file.",
     "predict": "Write a trained model's predictions for a data file.",
     "compare": "Train several models on one split, and tabulate their errors.",
-    "recipe": "List the paper's recipes, or print one to edit.",
+    "recipe": "List the recipes, or print one to edit.",
     "generate": "Solve a PDE many times, to make a data set.",
     "inspect": "Report each layer's poles, norm and bound.",
     "decompose": "Decompose a signal or an image into adaptive Fourier modes.",

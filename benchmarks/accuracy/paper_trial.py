@@ -4,6 +4,7 @@ import statistics
 from typing import NamedTuple
 
 import nn
+from benchmarks.accuracy.problems import PROBLEMS, TEST, load_splits
 from benchmarks.accuracy.runs import summary
 from benchmarks.harness import markdown_table
 from nn.experiments.experiment import Experiment
@@ -55,7 +56,8 @@ def outcome(lab, trial):
     folder = lab.folder / "_".join(map(str, ("trial", *trial)))
     path = folder.with_name(f"{folder.name}.json")
     if not path.exists():
-        training, tests = lab.rollout_splits(trial.problem)
+        problem, samples = PROBLEMS[trial.problem], range(TEST.start)
+        training, _, tests = load_splits(problem, lab.folder, lab.device, samples)
         recipe = _reduced_recipe(trial)
         model = build_rival(trial.model, Experiment(recipe, training, None, {}))
         result = nn.train(

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import torch
 
 import nn
-from benchmarks.accuracy.problems import PROBLEMS, load_rollout_splits, load_splits
+from benchmarks.accuracy.problems import PROBLEMS, load_splits
 from nn.experiments.experiment import Experiment
 from nn.experiments.rivals import build_rival
 from nn.recipes import Recipe
@@ -45,9 +45,6 @@ class Lab:
         # A CPU's own clock leaves out the time that other processes take.
         self.clock = time.process_time if device == "cpu" else time.perf_counter
 
-    def rollout_splits(self, name):
-        return load_rollout_splits(PROBLEMS[name], self.folder, self.device)
-
     def result(self, run):
         """Return the validation error and the size of a run, which is trained if it has to be."""
         path = self._path(run, "json")
@@ -59,20 +56,19 @@ class Lab:
         """Return the error by which settings are chosen; infinite if the run diverged."""
         return self.result(run)["validation"] or math.inf
 
-    def test_errors(self, run):
-        """Return the error at each resolution. Only the runs that a table shows are tested."""
+    def test_errors(self, run, kind="test"):
+        """Return the error at each resolution, or "by_step". Only a table's runs are tested."""
         result = self.result(run)
         if result["validation"] is None:
             return [math.inf]
-        if "test" not in result:
+        if kind not in result:
             model, _ = self._prepare(run)
             model.load_state_dict(torch.load(self._path(run, "pt"), weights_only=True))
-            tests = self.splits(run.problem)[2]
-            result["test"] = [
-                nn.evaluate(model.to(self.device), each).relative_l2 for each in tests
-            ]
+            scores = [nn.evaluate(model.to(self.device), t) for t in self.splits(run.problem)[2]]
+            result["test"] = [each.relative_l2 for each in scores]
+            result["by_step"] = scores[0].by_step.tolist()
             write_json(self._path(run, "json"), result)
-        return result["test"]
+        return result[kind]
 
     def _path(self, run, suffix):
         return self.folder / f"{'_'.join(map(str, run))}.{suffix}"
@@ -87,6 +83,7 @@ class Lab:
             batch_size=problem.batch_size,
             augment=problem.augment,
             loss=problem.loss,
+            teacher_forcing=False if problem.window else None,
             seed=run.seed,
             precision="float32",
             compile=False,

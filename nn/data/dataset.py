@@ -59,6 +59,7 @@ class Dataset(Samples, torch.utils.data.Dataset):
     has_targets: bool
     device: torch.device
     _unused: tuple[str, ...]
+    _steps_in_window: int = 1  # the items into which `single_steps` has cut each window
 
     def __len__(self) -> int:
         return len(self._items[0])
@@ -121,7 +122,7 @@ class Dataset(Samples, torch.utils.data.Dataset):
     def select_items(self, items: Any) -> Self:
         """Make a sample of each of these items."""
         samples, starts = self._items[:, np.asarray(items)]
-        return self.stretches(samples, starts, self._window)
+        return replace(self.stretches(samples, starts, self._window), _steps_in_window=1)
 
     def labels_of_items(self) -> np.ndarray:
         """Give the coordinate, or else the number, of each item's sample."""
@@ -139,6 +140,12 @@ class Dataset(Samples, torch.utils.data.Dataset):
         if self.task.kind != "query":
             raise ValueError(f"{self.name} has no query time.")
         return replace(self, task=replace(self.task, kind="field", n_steps=1), _query=self.task)
+
+    def single_steps(self) -> Self:
+        """Make an item of each step in a trajectory's windows, once even if they overlap."""
+        if self.task.kind != "trajectory" or self.task.n_steps == 1:
+            return self
+        return replace(self, task=replace(self.task, n_steps=1), _steps_in_window=self.task.n_steps)
 
     def with_outputs(self, n_channels: int) -> Self:
         """Name the outputs of a model that has no record of its data: one variable, ``y``."""
@@ -177,13 +184,14 @@ class Dataset(Samples, torch.utils.data.Dataset):
         """The sample of each item, and below it the first frame."""
         samples, frames = self._frames_in_use()
         starts = np.flatnonzero((frames == 0) | self._is_break())  # of the unbroken stretches
-        spare = np.diff(starts, append=len(frames)) - self._window
+        spare = np.diff(starts, append=len(frames)) - self._window - (self._steps_in_window - 1)
         if self.task.kind == "trajectory" or self._query:
             counts = np.where(spare < 0, 0, 1 + spare // (self._window_step or len(frames)))
         else:
             counts = np.ones_like(starts)
         stretch, number = numbered(counts)
         firsts = starts[stretch] + number * self._window_step
+        firsts = np.unique(firsts[:, None] + np.arange(self._steps_in_window))
         return np.stack([samples[firsts], frames[firsts]])
 
     def _gather(self, items: Any) -> Pieces:

@@ -52,7 +52,7 @@ def compare(
     models : list, dict by name, or names with commas between them
         Each is a preset, ``"fno"``, ``"unet"``, a module, ``"FILE.py:NAME"``, or a function or
         class that makes a module from nothing, from the data set, or from the input and output
-        channels. By default: the preset in use, ``"zero-poles"`` and ``"fno"``.
+        channels. By default: the preset in use, ``"zero-poles"`` if that differs, and ``"fno"``.
     seeds : int
         Runs of each model. A module that is already built starts each from its own weights.
     search : bool, optional
@@ -73,7 +73,10 @@ def compare(
     experiment = _level(Experiment.open(chosen, folder, observer))
     for rival in rivals.values():  # one that does not fit the data fails before any is trained
         evaluate(build_rival(rival, experiment), experiment.training.select([0]))
-    _point_out_twins(rivals, experiment, observer)
+    for name, first in _twins(rivals, experiment).items():
+        observer.say(f"On these data, {name} is the same model as {first}.")
+        if not models:
+            del rivals[name]
     if search is None:
         search = recipe is None and "learning_rate" not in settings
     contest = _Contest(experiment, folder, observer, device)
@@ -107,14 +110,15 @@ def best_rate(error_at: Callable[[float], float], start: float) -> float:
         errors |= {rate: error_at(rate) for rate in untried}
 
 
-def _point_out_twins(rivals: dict[str, Rival], experiment: Experiment, observer: Observer) -> None:
-    """Say which presets give one model, as the default and zero-poles do if nothing is carried."""
+def _twins(rivals: dict[str, Rival], experiment: Experiment) -> dict[str, str]:
+    """Find the presets that repeat an earlier one, as zero-poles does if nothing is carried."""
     first_of: dict[ModelConfig, str] = {}
-    for name, rival in rivals.items():
-        if isinstance(rival, str) and rival in PRESETS:
-            first = first_of.setdefault(experiment.build(rival).config, name)
-            if first != name:
-                observer.say(f"On these data, {name} is the same model as {first}.")
+    firsts = {
+        name: first_of.setdefault(experiment.build(rival).config, name)
+        for name, rival in rivals.items()
+        if isinstance(rival, str) and rival in PRESETS
+    }
+    return {name: first for name, first in firsts.items() if name != first}
 
 
 def _level(experiment: Experiment) -> Experiment:

@@ -38,8 +38,7 @@ class Experiment:
         """Open and check every file, so that none is refused after the training."""
         is_old = out is not None and is_format_1(out)
         if is_old:
-            is_default = recipe.training.loss == "scaled-l2"
-            settings = recipe.training.replace({"loss": "l2"} if is_default else {})
+            settings = recipe.training.with_format_1_defaults()
             recipe = recipe.replace(
                 {"data": recipe.data.replace({"coordinates": False}), "training": settings}
             )

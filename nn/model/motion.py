@@ -94,7 +94,7 @@ def _frame_pairs(dataset: Dataset) -> tuple[torch.Tensor, torch.Tensor]:
     mean, std = statistics.output_mean, scale_of(statistics.output_mean, statistics.output_std)
     mean, std = (each.view(-1, *[1] * task.n_dims) for each in (mean, std))
     pairs = []
-    for x, y, *_ in survey(dataset, min(max(count, 2), _MOST_PAIRS)):
+    for x, y, *_ in survey(dataset.single_steps(), min(max(count, 2), _MOST_PAIRS)):
         assert y is not None
         frames = (((each.cpu() - mean) / std).float() for each in (x[:, task.last_frame], y[:, 0]))
         pairs.append([_POOLS[task.n_dims](each, grid) for each in frames])

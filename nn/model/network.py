@@ -25,10 +25,10 @@ from nn.model.config import (
     ProjectionKind,
     preset_options,
 )
+from nn.model.constant_cache import ConstantCache
 from nn.model.cpu_kernels import Linear
 from nn.model.diagonal_filters import DiagonalFilters
 from nn.model.fixed_poles import FixedPoles
-from nn.model.inference_cache import InferenceCache
 from nn.model.layers import PAPER_EXPANSION, perceptron, update_of
 from nn.model.matrix_filters import SirenFilters, StaticFilters
 from nn.model.normalization import Normalization
@@ -112,7 +112,7 @@ class SAFDNO(torch.nn.Module):
             if projection == "narrow"
             else perceptron(width, PAPER_EXPANSION * width, config.out_channels)
         )
-        self._cached_filters, self._cached_basis = InferenceCache(), InferenceCache()
+        self._cached_filters, self._cached_basis = ConstantCache(), ConstantCache()
         self.data_record = None
 
     @classmethod

@@ -28,7 +28,8 @@ def options_for(dataset: Dataset, preset: str, given: dict[str, Any]) -> dict[st
         "masked": dataset.has_mask,
     }
     options |= preset_options(preset) | given
-    if task.kind == "trajectory" and dataset.has_targets and not preset.startswith("paper"):
+    is_open = not preset.startswith("paper") and not {"reach", "change_from"} <= options.keys()
+    if task.kind == "trajectory" and dataset.has_targets and is_open:
         options = _motion_options(dataset, options) | options
     return options | {"n_modes": per_axis("n_modes", options["n_modes"], task.n_dims)}
 

@@ -1,4 +1,4 @@
-"""The paper's experiments as TOML files, and the loader for those and for a user's own."""
+"""The paper's experiments and our best settings for them, as TOML files, and their loader."""
 
 from nn.recipes.recipe import MAX_RECIPE_BYTES, NAMES, Recipe, Split, load_recipe, recipe_text
 

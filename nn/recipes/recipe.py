@@ -10,6 +10,7 @@ from typing import Annotated, Any
 
 from pydantic import PlainValidator
 
+from hardy.arguments import check_choice
 from nn.data.description import DataDescription
 from nn.data.variables import parse_range
 from nn.model.config import MAX_MODES, Channels, Layers, preset_options
@@ -17,7 +18,7 @@ from nn.model.network import OPTIONS
 from nn.settings import Settings, Words, between, check_keys
 from nn.training.config import TrainingConfig
 
-NAMES = (
+PAPER_NAMES = (
     "darcy",
     "navier-stokes",
     "airfoil",
@@ -29,6 +30,8 @@ NAMES = (
     "reaction-diffusion",
     "super-resolution",
 )
+_ON_MESHES = ("airfoil", "pipe", "plasticity")
+NAMES = (*PAPER_NAMES, *(f"tuned-{name}" for name in PAPER_NAMES if name not in _ON_MESHES))
 MAX_RECIPE_BYTES = 2**18
 
 MODEL_KEYS = ["preset", *(name for name in OPTIONS if name not in ("in_channels", "out_channels"))]
@@ -142,6 +145,8 @@ def recipe_text(source: str | PathLike[str]) -> str:
 def load_recipe(source: str | PathLike[str]) -> Recipe:
     """Read one of the recipes in `NAMES`, or the TOML file at a path.
 
+    With ``based_on = "NAME"``, a file takes the tables that it lacks from one of `NAMES`.
+
     Examples
     --------
     >>> recipe = load_recipe("darcy")
@@ -150,6 +155,15 @@ def load_recipe(source: str | PathLike[str]) -> Recipe:
     """
     text = recipe_text(source)
     try:
-        return Recipe.from_dict(tomllib.loads(text))
+        return Recipe.from_dict(_tables(text))
     except (ValueError, RecursionError) as error:
         raise ValueError(f"In the recipe {source}: {error}") from error
+
+
+def _tables(text: str) -> dict[str, Any]:
+    tables = tomllib.loads(text)
+    if "based_on" not in tables:
+        return tables
+    base = tables.pop("based_on")
+    check_choice("based_on", base, NAMES)
+    return _tables(recipe_text(base)) | tables

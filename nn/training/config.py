@@ -52,8 +52,9 @@ class TrainingConfig(Settings):
         Share of the samples held out to choose the best epoch; with 0, the last is kept.
     augment : tuple of str
         Symmetries of the problem to apply at random, such as flip, flip-x, swap-xy or shift.
-    teacher_forcing : bool
-        Feed true frames back while training a rollout, instead of predicted ones.
+    teacher_forcing : bool, optional
+        Train on a trajectory's whole windows, with true frames fed back or else with predicted
+        ones. By default each step is learned on its own, which is faster and more accurate.
     seed : int
         Seed of the split, the order of the samples and the augmentation.
     precision : {"auto", "float32", "bfloat16"}
@@ -84,7 +85,7 @@ class TrainingConfig(Settings):
     loss: LossName = "scaled-l2"
     validation_fraction: Annotated[float, between(0, 0.9)] = 0.05
     augment: Words = ()
-    teacher_forcing: bool = False
+    teacher_forcing: bool | None = None
     seed: Annotated[int, between(0, 2**63 - 1)] = 0
     precision: Precision = "auto"
     compile: bool | None = None
@@ -97,6 +98,11 @@ class TrainingConfig(Settings):
         """Give the default number of epochs to settings that have no budget."""
         has_budget = self.epochs or self.steps or self.seconds
         return self if has_budget else self.replace({"epochs": DEFAULT_EPOCHS})
+
+    def with_format_1_defaults(self) -> "TrainingConfig":
+        """Put back the defaults with which a run of format 1 began."""
+        loss = "l2" if self.loss == "scaled-l2" else self.loss
+        return self.replace({"loss": loss, "teacher_forcing": bool(self.teacher_forcing)})
 
 
 # These change the time and the memory that a run takes, but not what it learns.

@@ -141,8 +141,8 @@ def train(
     folder = None if out is None else Path(out)
     config = (config or TrainingConfig()).replace(settings | named).with_budget()
     goes_on_from_format_1 = folder is not None and is_format_1(folder)
-    if goes_on_from_format_1 and config.loss == "scaled-l2":
-        config = config.replace({"loss": "l2"})  # the default when that run began
+    if goes_on_from_format_1:
+        config = config.with_format_1_defaults()
     place = choose_device(device or placement(model)[0])
     n_processes = join_processes(place)
     check_divisible(config, n_processes)
@@ -154,7 +154,7 @@ def train(
         training = without_far_outliers(training)
     elif validation_data is None and whole.n_samples == 1:
         training, validation = whole, None  # a lone trajectory was not split then
-    items = training.single_times() if training.task.kind == "query" else training
+    items = _items_of(training, config)
     start = on_first_process(functools.partial(Start.of, model.to(place), training))
     if config.accumulation is None:
         choose = functools.partial(choose_accumulation, model, items, config, n_processes)
@@ -219,6 +219,12 @@ def _split(
     if config.patience and validation is None:
         raise ValueError("`patience` needs a validation set; raise `validation_fraction`.")
     return training, validation
+
+
+def _items_of(training: Dataset, config: TrainingConfig) -> Dataset:
+    if training.task.kind == "query":
+        return training.single_times()
+    return training.single_steps() if config.teacher_forcing is None else training
 
 
 def _run_epochs(

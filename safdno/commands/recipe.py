@@ -5,7 +5,7 @@ from safdno.terminal import print_table
 
 
 def recipe(name: str | None = None, /) -> None:
-    """List the paper's recipes, or print one to edit and pass to `safdno train --recipe`.
+    """List the recipes, or print one to edit and pass to `safdno train --recipe`.
 
     Parameters
     ----------

@@ -5,6 +5,7 @@ import pytest
 
 from nn.data import DataDescription
 from nn.recipes import MAX_RECIPE_BYTES, NAMES, load_recipe, recipe_text
+from nn.training import TrainingConfig
 from support.published_files import DATA_TABLES
 
 # The paper's Tables 4 and 5: samples to train and to test, width, poles.
@@ -26,7 +27,7 @@ def count(split):
     return len(range(*map(int, split.samples.split(":"))))
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", PAPER)
 def test_recipes_hold_the_papers_numbers(name):
     recipe = load_recipe(name)
     model, training = recipe.model, recipe.training
@@ -37,6 +38,14 @@ def test_recipes_hold_the_papers_numbers(name):
     protocol = ("one-cycle", 1e-5) if name in list(PAPER)[:5] else ("cosine", 1e-4)
     assert (training.schedule, training.weight_decay) == protocol
     assert recipe.data == DataDescription.from_dict(DATA_TABLES[name])
+
+
+def test_a_recipe_takes_the_tables_that_it_lacks_from_its_base(tmp_path):
+    (tmp_path / "mine.toml").write_text('based_on = "tuned-darcy"\n[training]\nepochs = 3')
+    mine, paper, tuned = map(load_recipe, [tmp_path / "mine.toml", "darcy", "tuned-darcy"])
+    assert (mine.train, mine.test, mine.data) == (paper.train, paper.test, paper.data)
+    assert mine.model == tuned.model != paper.model
+    assert mine.training == TrainingConfig(epochs=3)
 
 
 def test_a_recipe_saved_on_windows_is_the_same(tmp_path):
@@ -54,6 +63,8 @@ def test_a_recipe_saved_on_windows_is_the_same(tmp_path):
         (b"[model]\nin_channels = 3", "Unknown setting 'in_channels'"),
         (b"[train]\nsamples = 5", "not a range"),
         (b"[fno]\nn_modes = [0]", "at least 1"),
+        (b"based_on = 'mine.toml'", "based_on.*darcy"),
+        (b"based_on = [{}]", "based_on.*darcy"),
         (b"model = 3", "must be a table"),
         (b"[training\n", "line 1"),
         ("[training]".encode("utf-16"), "UTF-8"),

@@ -111,7 +111,7 @@ def test_host_traffic_is_noticed():
 
 @pytest.mark.parametrize("preset", ["default", "paper-unlocked", "paper-static-fourier-layer"])
 def test_a_whole_step_has_nothing_that_a_cuda_graph_cannot_record(preset, monkeypatch):
-    for module in ("inference_cache", "moving_poles"):
+    for module in ("constant_cache", "moving_poles"):
         monkeypatch.setattr(f"nn.model.{module}.is_plain_cpu", lambda _: False)
     data = from_arrays(
         None, {"u:sample,time,x,y": torch.randn(2, 3, 8, 8)}, periodic=(True, False), grid="centers"

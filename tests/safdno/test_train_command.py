@@ -247,7 +247,7 @@ def test_a_fault_gets_one_line_and_nothing_is_written(
 
 @pytest.mark.parametrize("name", NAMES)
 def test_each_recipe_trains_and_evaluates(name, tmp_path, capsys):
-    write_published(name, tmp_path, n_samples=8)
+    write_published(name.removeprefix("tuned-"), tmp_path, n_samples=8)
     run, split = tmp_path / "run", ["--samples", "0:6", "--test-samples", "6:8"]
     plots = "--plots" if name == "airfoil" else "--no-plots"
     settings = [*TINY, "--epochs", 3, "--batch-size", 120, plots]  # one step an epoch, on all items
@@ -258,7 +258,7 @@ def test_each_recipe_trains_and_evaluates(name, tmp_path, capsys):
     capsys.readouterr()
     succeed("evaluate", run, "--json")
     errors = json.loads(capsys.readouterr().out)["test"]
-    assert len(errors) == (3 if name == "super-resolution" else 1)
+    assert len(errors) == (3 if name.endswith("super-resolution") else 1)
     assert errors == pytest.approx(read_json(run / "metrics.json")["test"])
     assert all(0 < error < 2 for error in errors.values())
 
@@ -315,7 +315,7 @@ def test_compare_gives_each_model_one_split_and_its_best_rate(folder, tmp_path, 
     files = [folder / "train.npz", "--test", folder / "test.npz"]
     succeed("compare", *files, *TINY, "--epochs", 1, "--seeds", 2, "--out", tmp_path)
     table, printed = read_json(tmp_path / "comparison.json"), capsys.readouterr().out
-    assert list(table) == ["default", "zero-poles", "fno"]
+    assert list(table) == ["default", "fno"]  # nothing moves here, so zero-poles is the default
     configs = [read_json(path) for path in tmp_path.glob("*/config.json")]
     assert len({json.dumps([each["data"], each["validation_data"]]) for each in configs}) == 1
     for name, entry in table.items():

@@ -27,6 +27,20 @@ def test_advancing_with_true_frames_gives_the_next_window():
     assert_allclose(mean, [*np.tile(u.mean(axis=(0, 1, 3)), 3), noise(2).mean()], rtol=1e-5)
 
 
+@pytest.mark.parametrize(
+    ("window_step", "last_given"),
+    [(0, [1, 2, 3]), (1, range(1, 11)), (3, range(1, 10)), (5, [1, 2, 3, 6, 7, 8])],
+)
+def test_single_steps_are_those_of_the_windows_each_once(window_step, last_given):
+    u, forcing, last = noise(2, 12, 1, 8), noise(2, 12, 8) + 1, np.array(last_given)
+    inputs = {"f:sample,time,x": forcing}
+    windows = trajectories(u, inputs, frames_in=2, frames_out=3, window_step=window_step)
+    x, y = everything(windows.single_steps().select([1]))
+    given = [u[1, last - 1, 0], u[1, last, 0], forcing[1, last], forcing[1, last + 1]]
+    assert_array_equal(x, np.stack(given, axis=1))
+    assert_array_equal(y[:, 0], u[1, last + 1])
+
+
 def test_single_times_are_the_steps_of_a_query(storage):
     u = noise(3, 5, 2, 8)
     dataset = trajectories(u, noise(3, 8), query_time=True)

@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from nn.data import from_arrays
-from nn.training import TrainingConfig, evaluate, rollout
+from nn.training import TrainingConfig, evaluate, rollout, train
 from nn.training.objective import Objective
 from support.small_problems import tiny_model, waves
 
@@ -96,3 +96,10 @@ def test_evaluation_turns_dropout_off_and_leaves_the_mode_as_it_was():
     model, x = torch.nn.Dropout(0.5), np.random.default_rng(0).normal(size=(4, 1, 16))
     assert evaluate(model, (x, x)).relative_l2 == 0
     assert model.training
+
+
+@pytest.mark.parametrize(("forcing", "n_items"), [(None, 3 * 8), (False, 3 * 2), (True, 3 * 2)])
+def test_a_trajectory_is_learned_step_by_step_unless_windows_are_asked_for(forcing, n_items):
+    data = from_arrays(None, torch.rand(3, 9, 8), axes="sample,time,x")
+    settings = {"epochs": 1, "batch_size": 1, "validation_fraction": 0, "teacher_forcing": forcing}
+    assert train(torch.nn.Conv1d(1, 1, 1), data, **settings).steps == n_items

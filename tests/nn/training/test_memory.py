@@ -38,9 +38,9 @@ def test_a_rollout_that_cannot_fit_is_refused_with_a_remedy_that_works(tmp_path,
     set_memory(3 * HIDDEN_BYTES)
     data = from_arrays(None, waves(size=N_POINTS), axes="sample,time,x", frames_out=4)
     with pytest.raises(MemoryError, match="`checkpoint_activations=True`"):
-        train(wide(), data, QUICK, out=tmp_path / "run")
+        train(wide(), data, QUICK, teacher_forcing=False, out=tmp_path / "run")
     assert not (tmp_path / "run").exists()
-    train(wide(), data, QUICK, checkpoint_activations=True)
+    train(wide(), data, QUICK, teacher_forcing=False, checkpoint_activations=True)
 
 
 def test_a_prediction_too_large_for_memory_says_so():

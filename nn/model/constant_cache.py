@@ -10,7 +10,7 @@ from nn.model.cpu_kernels import is_plain_cpu
 _Result = TypeVar("_Result")
 
 
-class InferenceCache:
+class ConstantCache:
     """The last result of a computation, and what it was computed from."""
 
     def __init__(self) -> None:
