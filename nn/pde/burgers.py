@@ -1,4 +1,8 @@
-"""Burgers' equation, u_t + (u² / 2)_x = viscosity u_xx, on the periodic unit interval."""
+"""Burgers' equation, u_t + (u² / 2)_x = viscosity u_xx, on the periodic unit interval.
+
+Finite volumes with limited slopes, Godunov's flux and the midpoint rule. The viscosity is
+PDEBench's ν over π, and the steps shrink with it times the square of the resolution.
+"""
 
 import math
 from functools import partial

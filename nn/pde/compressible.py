@@ -3,6 +3,9 @@
 A state is ``(batch, 2 + n_dims, *cells)``: density, energy and momenta when conserved; density,
 pressure and velocities when primitive. As in PDEBench, viscosity is kinematic and acts along each
 axis separately, and heat is not conducted.
+
+Finite volumes with limited slopes, the HLLC flux and the midpoint rule. Viscous fluxes are part
+of each step, where PDEBench splits them from it.
 """
 
 import math
@@ -21,7 +24,8 @@ MACH_NUMBER = 0.1
 DOMAIN_1D = (-1.0, 1.0)
 FRAME_INTERVAL_1D, FRAME_INTERVAL_2D = 0.01, 0.05
 
-_DEEPEST_TROUGH = 0.9  # of the resting density or pressure; a rare draw would go below zero
+# Of the resting density or pressure. A rare draw would go below zero; PDEBench discards those.
+_DEEPEST_TROUGH = 0.9
 _ALONG_AXIS = 4 / 3 + 1  # viscosity of the velocity along an axis, over that of one across it
 
 

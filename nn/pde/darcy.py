@@ -1,4 +1,8 @@
-"""Darcy flow, -div(a grad u) = f on the unit square, with u = 0 on its boundary."""
+"""Darcy flow, -div(a grad u) = f on the unit square, with u = 0 on its boundary.
+
+Five-point differences at the nodes j / (R - 1) are solved by Chebyshev iteration, preconditioned
+with a fast Poisson solver. The binary variant is stored at the points j / R.
+"""
 
 import math
 from collections.abc import Callable

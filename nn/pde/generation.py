@@ -43,7 +43,8 @@ def generate(
     seed, start : int
         Sample i depends only on `seed` and ``start + i``.
     resolution : int, optional
-        Stored points along each axis. Sizes default to those of the published data.
+        Stored points along each axis: a subsample of the solver's points, or means of its cells.
+        Sizes default to those of the published data.
     solver_resolution : int, optional
         The solver's points along each axis. The default is the coarsest grid that contains the
         stored one and is no coarser than the published solver's.

@@ -1,7 +1,8 @@
 """Incompressible flow on the periodic unit square: w_t + v·grad w = viscosity Δw + forcing.
 
 The state is the vorticity's Fourier coefficients for wavenumbers -K … K on both axes, with K
-below a third of the grid so that products do not alias.
+below a third of the grid so that products do not alias. The Runge-Kutta steps are sized by the
+flow's speed, where the published data took first-order steps of 1e-4.
 """
 
 import math

@@ -60,6 +60,9 @@ def write(
     The suffix of `path` chooses the format: ``.hdf5``, ``.h5``, ``.mat``, ``.pt``, ``.npz``, or for
     the curved pipe ``.npy``, which gives one file ``STEM_KEY.npy`` per array. After an
     interruption, the same call continues from the samples already saved.
+
+    A JSON text named ``generated`` records the request: as an attribute in HDF5, in ``STEM.json``
+    beside NPY files, and as an entry elsewhere. HDF5 files hold PDEBench's coordinates too.
     """
     request = make_request(problem, n_samples, seed, start, resolution, solver_resolution, n_frames)
     path = Path(path)

@@ -23,6 +23,8 @@ class Augmentation(torch.nn.Module):
     - ``swap-xy`` exchanges two axes. ``swap-xy:u,v`` also exchanges channels u and v.
     - ``shift-x`` moves a periodic axis round by a whole number of points.
 
+    On the grid j/N, point 0 stands for its own mirror image, which is exact on a periodic axis.
+
     Inputs: ``x`` of shape ``(batch, channels, *grid)``, ``y`` of shape ``(batch, steps, channels,
     *grid)``, and ``draws`` of shape ``(batch, n_draws)``, uniform in [0, 1).
     """
