@@ -109,14 +109,17 @@ class _Reflection(torch.nn.Module):
 
 
 class _Shift(torch.nn.Module):
-    def __init__(self, dim: int) -> None:
+    """A shift round a periodic dim. The last of periodic nodes is the first again, and stays so."""
+
+    def __init__(self, dim: int, *, repeats_first: bool) -> None:
         super().__init__()
-        self.dim = dim
+        self.dim, self.repeats_first = dim, repeats_first
 
     def forward(self, field: torch.Tensor, side: str, draw: torch.Tensor) -> torch.Tensor:
         size = field.shape[self.dim]
+        period = size - 1 if self.repeats_first else size
         points = torch.arange(size, device=field.device).view(-1, *[1] * (-self.dim - 1))
-        sources = (points + (_per_sample(draw, field) * size).long()) % size
+        sources = (points + (_per_sample(draw, field) * period).long()) % period
         return field.gather(self.dim, sources.expand_as(field))
 
 
@@ -139,7 +142,7 @@ def _parse(
     if match[1] == "shift":
         if not all(periodic[axis] for axis in axes):
             raise ValueError(f"The symmetry {name!r} needs periodic axes; see `periodic`.")
-        return [_Shift(axis - n_dims) for axis in axes]
+        return [_Shift(a - n_dims, repeats_first=conventions[a] == "nodes") for a in axes]
     if match[1] == "swap":
         if len({(dataset.grid_shape[a], conventions[a], periodic[a]) for a in axes}) > 1:
             raise ValueError(f"The symmetry {name!r} needs axes of one length and one kind.")

@@ -45,6 +45,16 @@ def test_a_flip_sends_x_to_one_minus_x(convention, points):
     torch.testing.assert_close(flipped, field(1 - points))
 
 
+def test_a_shift_of_periodic_nodes_keeps_their_last_point_the_first():
+    angles = torch.linspace(0, 2 * torch.pi, 9).view(1, 1, -1)
+    x = angles.sin()
+    data = from_arrays(x, x, axes="sample,channel,x")
+    shifted, *_ = Augmentation(["shift"], data, ["nodes"], [True])(
+        x, x[None], torch.tensor([[0.3]])
+    )
+    torch.testing.assert_close(shifted, angles.cos())
+
+
 @pytest.mark.parametrize(
     ("name", "cause"),
     [
