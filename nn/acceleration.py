@@ -82,6 +82,11 @@ def _compiler_works(compiler: str) -> bool:
         return False
 
 
+def uncompiled(model: torch.nn.Module) -> torch.nn.Module:
+    """Look through the wrapper of ``torch.compile``, if there is one."""
+    return getattr(model, "_orig_mod", model)
+
+
 def is_compiler_failure(error: BaseException) -> bool:
     """Tell an error of ``torch.compile``'s tools from one in the code that it compiles."""
     return type(error).__name__ in (

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from nn.acceleration import uncompiled
 from nn.data.record import DataRecord, record_of
 from nn.model.network import SAFDNO
 from nn.model.tensor_files import Tensors, read_tensors, write_tensors
@@ -15,6 +16,7 @@ from nn.model.tensor_files import Tensors, read_tensors, write_tensors
 MODEL_FILE = "model.safetensors"
 
 _MEAN_FIELD = "data/mean_field"
+_COMPILED_PREFIX = "_orig_mod."  # of the weights' names, if `train` was given a compiled model
 
 
 def save(
@@ -30,14 +32,12 @@ def save(
     metadata : dict, optional
         Anything that JSON can hold, for `read_metadata`.
     """
-    while not isinstance(model, SAFDNO):
-        inner = getattr(model, "_orig_mod", None)
-        if isinstance(model, torch.nn.parallel.DistributedDataParallel):
-            inner = model.module
-        if inner is None:
-            raise TypeError(f"`save` takes a SAFDNO; got a {type(model).__name__}.")
-        model = inner
-    write_model(path, model, weights_of(model), metadata)
+    inner = uncompiled(model)
+    if isinstance(inner, torch.nn.parallel.DistributedDataParallel):
+        inner = uncompiled(inner.module)
+    if not isinstance(inner, SAFDNO):
+        raise TypeError(f"`save` takes a SAFDNO; got a {type(inner).__name__}.")
+    write_model(path, inner, weights_of(inner), metadata)
 
 
 def load(path: str | os.PathLike[str], *, device: str | torch.device = "cpu") -> SAFDNO:
@@ -58,7 +58,8 @@ def load(path: str | os.PathLike[str], *, device: str | torch.device = "cpu") ->
         # Sizes are compared before any memory is spent on those that the header declares.
         with torch.device("meta"):
             model = SAFDNO(**header["config"])
-        model.load_state_dict(tensors, assign=True)
+        weights = {name.removeprefix(_COMPILED_PREFIX): each for name, each in tensors.items()}
+        model.load_state_dict(weights, assign=True)
         model.data_record = record
     except (KeyError, TypeError, ValueError, RuntimeError) as error:
         cause = " ".join(str(error).split())[:300]
@@ -86,6 +87,7 @@ def write_model(
     metadata: dict[str, Any] | None = None,
 ) -> None:
     """Write these weights of any module, with what is known of it."""
+    model = uncompiled(model)
     record, inner = record_of(model), getattr(model, "module", model)
     header = {
         "class": type(inner).__name__,

@@ -5,6 +5,7 @@ from dataclasses import replace
 import torch
 
 from hardy.arguments import per_axis
+from nn.acceleration import uncompiled
 from nn.data import Batch, Dataset
 from nn.data.grids import GridAxis
 from nn.data.record import record_of
@@ -14,11 +15,6 @@ from nn.model.normalization import Normalization
 from nn.model.readout import Readout
 from nn.model.sizing import check_fits
 from nn.training.feedback import placement, predict_steps
-
-
-def own_module(model: torch.nn.Module) -> torch.nn.Module:
-    """Look through the wrapper of ``torch.compile``."""
-    return getattr(model, "_orig_mod", model)
 
 
 def normalization_of(model: torch.nn.Module) -> Normalization | None:
@@ -44,7 +40,7 @@ class Applied(torch.nn.Module):
         self.record = record = record_of(model)
         if record is not None:
             record.check(dataset)
-        self.is_ours = isinstance(own_module(model), SAFDNO)
+        self.is_ours = isinstance(uncompiled(model), SAFDNO)
         if self.is_ours:
             check_fits(model.config, dataset)  # type: ignore[arg-type]
         self.dtype = placement(model)[1]
@@ -53,10 +49,8 @@ class Applied(torch.nn.Module):
         normalization = normalization_of(model)
         if normalization is not None and normalization.needs_float64:
             self.output_type = torch.float64
-        self.has_points, self.shared_points = (
-            dataset.domain.has_points,
-            dataset.domain.shared_points(),
-        )
+        self.has_points = dataset.domain.has_points
+        self.shared_points = dataset.domain.shared_points()
         own = dataset.domain.axes
         # A model with no record of its axes takes the points as they are stored, evenly spaced.
         bare = tuple(replace(axis, values=None) for axis in own)
@@ -67,6 +61,7 @@ class Applied(torch.nn.Module):
         self.output_axes = None
         if dataset.domain.output_axes and not self.has_points:
             self.output_axes = self._placed(dataset.domain.output_axes)
+        # Dims that fall in the training data, and those that run the other way in these data.
         self.descending = _flips([axis.is_descending for axis in trained])
         self.input_flips = self._flips_from(own)
         self.output_flips = self._flips_from(dataset.domain.output_axes or own)
@@ -80,12 +75,10 @@ class Applied(torch.nn.Module):
         )
         flips = self.input_flips if targets is None else self.output_flips
         output = output.flip(flips) if flips else output
-        if (
-            self.has_input_mask
-            and self.task.frames_in
-            and output.shape == x[:, self.task.last_frame].shape
-        ):
-            output = output.masked_fill(x[:, self.task.last_frame].isnan(), torch.nan)
+        if self.has_input_mask and self.task.frames_in:
+            last = x[:, self.task.last_frame]
+            if output.shape == last.shape:  # `predict_steps` explains any other shape
+                output = output.masked_fill(last.isnan(), torch.nan)
         return output
 
     def predict(self, batch: Batch, n_steps: int | None = None) -> torch.Tensor:
@@ -149,7 +142,7 @@ class Applied(torch.nn.Module):
 
     def _even_axes(self, dataset: Dataset) -> list[Axis]:
         if self.is_ours:
-            return own_module(self.model).axes_for(dataset.grid_shape)  # type: ignore[operator]
+            return uncompiled(self.model).axes_for(dataset.grid_shape)  # type: ignore[operator]
         options = (grid_option(name, self.model, dataset) for name in ("grid", "periodic"))
         described = zip(dataset.grid_shape, *options, strict=True)
         return [Axis(size, grid or "left", bool(wraps), 0.0) for size, grid, wraps in described]
@@ -184,7 +177,7 @@ class Applied(torch.nn.Module):
         is_plain = targets is None and self.axes == self.even_axes
         if is_plain:  # hooks, subclasses and compiled wrappers then see an ordinary call
             return self.model(x)
-        return own_module(self.model).read(x, self.axes, targets)  # type: ignore[operator]
+        return uncompiled(self.model).read(x, self.axes, targets)  # type: ignore[operator]
 
     def _call_other(
         self, x: torch.Tensor, targets: list[Axis] | torch.Tensor | None

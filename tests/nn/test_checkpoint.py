@@ -98,3 +98,13 @@ def test_a_damaged_file_is_refused_or_gives_the_same_model(saved):
             assert saved.name in str(error)
         else:
             assert torch.equal(model(x), expected)
+
+
+def test_a_compiled_model_is_saved_and_its_run_opens(tmp_path):
+    x, model = torch.rand(4, 1, 8), nn.SAFDNO((3,), 1, 1, 2, 1)
+    compiled = torch.compile(model, backend="eager")
+    with torch.compiler.set_stance("force_eager"):  # only the wrapper matters here
+        nn.train(compiled, (x, 2 * x), epochs=1, out=tmp_path / "run")
+    nn.save(compiled, tmp_path / "saved.safetensors")
+    for path in ("run", "saved.safetensors"):
+        torch.testing.assert_close(nn.load(tmp_path / path)(x), model(x))
