@@ -31,7 +31,10 @@ def as_dataset(
         data = data.dataset
     if isinstance(data, Dataset):
         return data
-    if isinstance(data, Subset) and type(data.dataset) is Dataset:  # as random_split makes
+    # random_split makes subsets, and a second split nests them. A subclass may change the items.
+    while type(data) is Subset and type(data.dataset) is Subset:
+        data = Subset(data.dataset.dataset, [data.dataset.indices[n] for n in data.indices])
+    if type(data) is Subset and type(data.dataset) is Dataset:
         return data.dataset.select_items(data.indices)
     if is_xarray(data):
         return open_dataset(data, like=model if like is None else like)

@@ -64,6 +64,8 @@ def test_a_subset_of_our_own_data_set_keeps_its_windows_and_labels():
     model = trained(Subset(data, [1, 2, 5]))
     expected = nn.evaluate(model, data).by_sample[[1, 2, 5]]
     assert nn.evaluate(model, Subset(data, [1, 2, 5])).by_sample == pytest.approx(expected)
+    nested = Subset(Subset(data, [5, 0, 2, 1]), [3, 2, 0])
+    assert nn.evaluate(model, nested).by_sample == pytest.approx(expected)
 
 
 def test_the_model_settles_a_pair_whose_shape_leaves_doubt():
