@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from importlib import resources
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import PlainValidator
 
@@ -126,6 +126,19 @@ class Recipe(Settings):
         dataclasses.field(default_factory=TrainingConfig)
     )
 
+    @classmethod
+    def from_dict(cls, table: Mapping[str, Any] | Self) -> Self:
+        """Build a recipe; with ``based_on``, the tables that it lacks come from one of `NAMES`.
+
+        A table that it has replaces the base's whole, and not key by key.
+        """
+        if not (isinstance(table, Mapping) and "based_on" in table):
+            return super().from_dict(table)
+        own = dict(table)
+        base = own.pop("based_on")
+        check_choice("based_on", base, NAMES)
+        return cls.from_dict(tomllib.loads(recipe_text(base)) | own)
+
 
 def recipe_text(source: str | PathLike[str]) -> str:
     """Return the TOML of one of the recipes in `NAMES`, or of the file at a path."""
@@ -145,7 +158,7 @@ def recipe_text(source: str | PathLike[str]) -> str:
 def load_recipe(source: str | PathLike[str]) -> Recipe:
     """Read one of the recipes in `NAMES`, or the TOML file at a path.
 
-    With ``based_on = "NAME"``, a file takes the tables that it lacks from one of `NAMES`.
+    A file may be ``based_on`` one of `NAMES`; see `Recipe.from_dict`.
 
     Examples
     --------
@@ -155,15 +168,6 @@ def load_recipe(source: str | PathLike[str]) -> Recipe:
     """
     text = recipe_text(source)
     try:
-        return Recipe.from_dict(_tables(text))
+        return Recipe.from_dict(tomllib.loads(text))
     except (ValueError, RecursionError) as error:
         raise ValueError(f"In the recipe {source}: {error}") from error
-
-
-def _tables(text: str) -> dict[str, Any]:
-    tables = tomllib.loads(text)
-    if "based_on" not in tables:
-        return tables
-    base = tables.pop("based_on")
-    check_choice("based_on", base, NAMES)
-    return _tables(recipe_text(base)) | tables

@@ -4,7 +4,7 @@ import tomllib
 import pytest
 
 from nn.data import DataDescription
-from nn.recipes import MAX_RECIPE_BYTES, NAMES, load_recipe, recipe_text
+from nn.recipes import MAX_RECIPE_BYTES, NAMES, Recipe, load_recipe, recipe_text
 from nn.training import TrainingConfig
 from support.published_files import DATA_TABLES
 
@@ -46,6 +46,7 @@ def test_a_recipe_takes_the_tables_that_it_lacks_from_its_base(tmp_path):
     assert (mine.train, mine.test, mine.data) == (paper.train, paper.test, paper.data)
     assert mine.model == tuned.model != paper.model
     assert mine.training == TrainingConfig(epochs=3)
+    assert Recipe.from_dict({"based_on": "tuned-darcy", "training": {"epochs": 3}}) == mine
 
 
 def test_a_recipe_saved_on_windows_is_the_same(tmp_path):
