@@ -36,10 +36,12 @@ Pieces = dict[str, list[torch.Tensor]]  # by use; each is (batch, frames, channe
 class Dataset(Samples, torch.utils.data.Dataset):
     """Checked inputs and targets, from `open_dataset` or `from_arrays`.
 
-    A sample is one simulation. An item is what a model is trained on: a whole sample, a window
-    of a trajectory, or one queried time. Its input has the shape ``(in_channels, *grid)``. Its
-    target has the shape ``(out_channels, *grid)``, after an axis of steps if there is time.
-    Both are float32, unless a variable's offset is over 4096 times its spread.
+    A sample is one simulation. An item is a whole sample, or a window of a trajectory. For
+    training, `single_steps` and `single_times` cut the items into single calls of a model.
+
+    An item's input has the shape ``(in_channels, *grid)``. Its target has the shape
+    ``(out_channels, *grid)``, after an axis of steps if there is time. Both are float32, unless
+    a variable's offset is over 4096 times its spread.
 
     Attributes
     ----------
@@ -143,7 +145,7 @@ class Dataset(Samples, torch.utils.data.Dataset):
 
     def single_steps(self) -> Self:
         """Make an item of each step in a trajectory's windows, once even if they overlap."""
-        if self.task.kind != "trajectory" or self.task.n_steps == 1:
+        if self.task.kind != "trajectory" or self.task.n_steps == 1 or not self.has_targets:
             return self
         return replace(self, task=replace(self.task, n_steps=1), _steps_in_window=self.task.n_steps)
 
@@ -184,7 +186,9 @@ class Dataset(Samples, torch.utils.data.Dataset):
         """The sample of each item, and below it the first frame."""
         samples, frames = self._frames_in_use()
         starts = np.flatnonzero((frames == 0) | self._is_break())  # of the unbroken stretches
-        spare = np.diff(starts, append=len(frames)) - self._window - (self._steps_in_window - 1)
+        # Single steps come from whole windows: place those first, and then list their steps.
+        whole_window = self._window + self._steps_in_window - 1
+        spare = np.diff(starts, append=len(frames)) - whole_window
         if self.task.kind == "trajectory" or self._query:
             counts = np.where(spare < 0, 0, 1 + spare // (self._window_step or len(frames)))
         else:

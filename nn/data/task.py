@@ -89,7 +89,7 @@ class Task(Settings):
         if self.forcing_channels:
             if forcing is None or forcing.shape[1] <= step + 1:
                 raise ValueError(
-                    f"The model needs `forcing` for each step, and {step + 2} lacks it."
+                    f"The model needs `forcing` for each step, and step {step + 2} lacks it."
                 )
             pieces.append(forcing[:, step + 1])
         return torch.cat(pieces, dim=1)

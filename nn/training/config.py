@@ -32,7 +32,7 @@ class TrainingConfig(Settings):
     patience : int, optional
         Stop after this many epochs with no better validation error.
     batch_size : int
-        Samples in an optimizer step, over all processes together.
+        Samples, or steps of trajectories, in an optimizer step, over all processes together.
     optimizer : {"muon", "adamw"}
         Muon updates the weight matrices and leaves the other parameters to AdamW.
     learning_rate : float
@@ -53,8 +53,8 @@ class TrainingConfig(Settings):
     augment : tuple of str
         Symmetries of the problem to apply at random, such as flip, flip-x, swap-xy or shift.
     teacher_forcing : bool, optional
-        Train on a trajectory's whole windows, with true frames fed back or else with predicted
-        ones. By default each step is learned on its own, which is faster and more accurate.
+        Train on a trajectory's whole windows: if on, true frames are fed back, and if off,
+        predicted ones. By default each step is learned on its own, which is faster.
     seed : int
         Seed of the split, the order of the samples and the augmentation.
     precision : {"auto", "float32", "bfloat16"}
@@ -66,7 +66,7 @@ class TrainingConfig(Settings):
     accumulation : int, optional
         Parts into which each process cuts its share of a batch; by default, as memory requires.
     checkpoint_activations : bool
-        Compute each call of the model again in the backward pass, to save memory.
+        Save memory on whole windows, by computing each call again in the backward pass.
     tensorboard : bool
         Also write the history for TensorBoard.
     """

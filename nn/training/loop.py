@@ -22,7 +22,7 @@ from nn.training.config import TrainingConfig
 from nn.training.epoch_runner import EpochRunner, check_divisible
 from nn.training.evaluation import check_has_targets
 from nn.training.feedback import placement
-from nn.training.memory import choose_accumulation, explaining
+from nn.training.memory import choose_accumulation, explaining_step
 from nn.training.objective import Loss, Objective
 from nn.training.optimizer import OptimizerChoice, describe_optimizer, optimizer_for
 from nn.training.processes import choose_device, join_processes, on_first_process, process_rank
@@ -31,11 +31,6 @@ from nn.training.start import Start, prepare
 from nn.training.state import Epoch, TrainingState, best_epoch
 from nn.training.tensorboard import tensorboard_log
 from nn.training.validation import split_for_training, validation_error, without_far_outliers
-
-_TOO_LARGE = (
-    "A training step does not fit in memory. Raise `accumulation` or, for a rollout, pass "
-    "`checkpoint_activations=True`; neither changes what is learned."
-)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -158,8 +153,7 @@ def train(
     start = on_first_process(functools.partial(Start.of, model.to(place), training))
     if config.accumulation is None:
         choose = functools.partial(choose_accumulation, model, items, config, n_processes)
-        with explaining(_TOO_LARGE):
-            config = config.replace({"accumulation": on_first_process(choose)})
+        config = config.replace({"accumulation": on_first_process(choose)})
     Objective(model, items, config, own_loss)  # refuses a loss or a symmetry that does not fit
     updater = optimizer_for(model, config, optimizer)
     record = _describe_run(model, training, validation, config)
@@ -209,8 +203,9 @@ def _split(
     model: torch.nn.Module, whole: Dataset, validation_data: Data | None, config: TrainingConfig
 ) -> tuple[Dataset, Dataset | None]:
     check_has_targets(whole)
-    training, validation = split_for_training(whole, config)
-    if validation_data is not None:
+    if validation_data is None:
+        training, validation = split_for_training(whole, config)
+    else:
         training = whole
         validation = as_dataset(validation_data, model, like=whole).to(whole.device)
         check_has_targets(validation)
@@ -222,6 +217,7 @@ def _split(
 
 
 def _items_of(training: Dataset, config: TrainingConfig) -> Dataset:
+    """Cut the data into what a batch holds: one call of the model each, or else whole windows."""
     if training.task.kind == "query":
         return training.single_times()
     return training.single_steps() if config.teacher_forcing is None else training
@@ -252,7 +248,7 @@ def _run_epochs(
         )
 
     while not is_finished():
-        with explaining(_TOO_LARGE):
+        with explaining_step(runner.dataset, runner.config):
             loss, learning_rate, steps = runner.run(number, elapsed, progress)
         number += 1
         _stop_if_diverged(loss, number, checkpoints)

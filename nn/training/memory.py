@@ -30,20 +30,18 @@ def choose_accumulation(
     """
     share = math.ceil(min(config.batch_size, len(dataset)) / n_processes)
     n_calls = 1 if config.checkpoint_activations else dataset.task.n_steps
-    if (
-        share * n_calls * max(map(math.prod, (dataset.grid_shape, dataset.output_shape)))
-        <= _FEW_POINTS
-    ):
+    n_points = max(math.prod(dataset.grid_shape), math.prod(dataset.output_shape))
+    if share * n_calls * n_points <= _FEW_POINTS:
         return 1
     device = placement(model)[0]
     applied = Applied(model, dataset)
-    one, two = (n_calls * _kept_bytes(applied, batch) for batch in dataset.load([[0], [0, 0]]))
+    with explaining_step(dataset, config):  # measure batches of one item and of two
+        one, two = (n_calls * _kept_bytes(applied, batch) for batch in dataset.load([[0], [0, 0]]))
     memory = memory_bytes(device)
     if one > memory:
-        remedy = "`checkpoint_activations=True`, " if n_calls > 1 else ""
         raise MemoryError(
             f"Training on one sample takes over {one / 1e9:.3g} GB, and {device} has "
-            f"{memory / 1e9:.3g} GB. Use {remedy}`stride` or a smaller model."
+            f"{memory / 1e9:.3g} GB. Use {_remedies(dataset, config)}."
         )
     divisors = [n for n in range(1, share + 1) if share % n == 0]
     room = _ACTIVATION_SHARE * memory
@@ -76,6 +74,23 @@ def explaining(message: str) -> Iterator[None]:
         if not (is_memory or isinstance(error, torch.OutOfMemoryError)):
             raise
         raise MemoryError(message) from error
+
+
+def explaining_step(
+    dataset: Dataset, config: TrainingConfig
+) -> contextlib.AbstractContextManager[None]:
+    """Explain a failed allocation in a training step on the items of `dataset`."""
+    return explaining(
+        "A training step does not fit in memory. Raise `accumulation`, which does not change what "
+        f"is learned, or use {_remedies(dataset, config)}."
+    )
+
+
+def _remedies(dataset: Dataset, config: TrainingConfig) -> str:
+    # Checkpointing keeps one call in memory at a time, so it saves nothing on a single call.
+    if dataset.task.n_steps > 1 and not config.checkpoint_activations:
+        return "`checkpoint_activations=True`, `stride` or a smaller model"
+    return "`stride` or a smaller model"
 
 
 def _kept_bytes(model: Applied, batch: Batch) -> int:

@@ -41,6 +41,17 @@ def test_single_steps_are_those_of_the_windows_each_once(window_step, last_given
     assert_array_equal(y[:, 0], u[1, last + 1])
 
 
+def test_single_steps_span_no_break_in_time():
+    u, times = noise(1, 8, 1, 8), np.array([0, 1, 2, 3, 10, 11, 12, 13])
+    x, _ = everything(trajectories(u, frames_out=3, coords={"time": times}).single_steps())
+    assert_array_equal(x, u[0, [0, 1, 2, 4, 5, 6]])
+
+
+def test_single_steps_keep_the_items_of_data_without_targets():
+    u = noise(2, 6, 1, 8)
+    assert len(open_dataset(u, like=trajectories(u), inputs_only=True).single_steps()) == 2
+
+
 def test_single_times_are_the_steps_of_a_query(storage):
     u = noise(3, 5, 2, 8)
     dataset = trajectories(u, noise(3, 8), query_time=True)

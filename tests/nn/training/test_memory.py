@@ -43,6 +43,19 @@ def test_a_rollout_that_cannot_fit_is_refused_with_a_remedy_that_works(tmp_path,
     train(wide(), data, QUICK, teacher_forcing=False, checkpoint_activations=True)
 
 
+@pytest.mark.parametrize(("teacher_forcing", "is_advised"), [(None, False), (False, True)])
+def test_checkpointing_is_advised_only_for_whole_windows(teacher_forcing, is_advised):
+    def exhaust(module, *_):
+        if module.training:
+            torch.empty(2**55)
+
+    model, data = wide(), from_arrays(None, waves(), axes="sample,time,x", frames_out=4)
+    model.register_forward_hook(exhaust)
+    with pytest.raises(MemoryError, match="Raise `accumulation`") as failure:
+        train(model, data, QUICK, teacher_forcing=teacher_forcing)
+    assert ("checkpoint_activations" in str(failure.value)) == is_advised
+
+
 def test_a_prediction_too_large_for_memory_says_so():
     model = wide()
     model.register_forward_hook(lambda *_: torch.empty(2**55))
