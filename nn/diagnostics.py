@@ -1,6 +1,7 @@
 """The kernel operators that a trained model applies to given inputs: poles, norms and bounds."""
 
 import contextlib
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
@@ -47,14 +48,10 @@ def kernel_operators(model: SAFDNO, sample: torch.Tensor) -> list[KernelOperator
             f"got the shape {tuple(sample.shape)}."
         )
     check_finite(sample.nan_to_num(0, torch.inf) if model.config.masked else sample, "the input")
-
-    def unbatched(values: torch.Tensor, ndim: int) -> torch.Tensor:
-        return (values[0] if values.ndim > ndim else values).detach()
-
     return [
         KernelOperator(
-            [unbatched(poles, 1) for poles in layer.poles],
-            unbatched(layer.filters, layer.per_branch + len(layer.grid) + 2),
+            [poles[0].detach() for poles in layer.poles],
+            layer.filters[0].detach(),
             layer.grid,
             conjugate_poles=layer.conjugate_poles,
             per_branch=layer.per_branch,
@@ -106,17 +103,16 @@ def inspect_layers(
     """
     if not len(x):
         raise ValueError("`x` holds no samples.")
-    measured: list[list[LayerReport]] = (
-        [[] for _ in model.updates] if isinstance(model, SAFDNO) else []
-    )
+    measured: dict[int, list[LayerReport]] = defaultdict(list)
     for number, sample in enumerate(x):  # one at a time, since a sample's filters can take 100 MB
         for index, layer in enumerate(kernel_operators(model, sample)):
             poles = tuple(to_numpy(each)[None] for each in layer.poles)
             norms = np.array([[layer.norm()], [layer.filter_norm()], [layer.bound()]])
             measured[index].append(LayerReport(layer.grid, poles, *norms))
             if progress is not None:
-                progress(number * len(measured) + index + 1, len(x) * len(measured))
-    return list(map(_joined, measured))
+                n_layers = model.config.n_layers
+                progress(number * n_layers + index + 1, len(x) * n_layers)
+    return list(map(_joined, measured.values()))
 
 
 def _joined(reports: list[LayerReport]) -> LayerReport:

@@ -192,7 +192,7 @@ class Inference:
         if self.description.axes is not None:  # a frame in each file lacks the time axis
             return replace(variable, axes=parse_axes(self.description.axes))
         lengths = {role: vector.size for role, vector in named_vectors(home).items()}
-        roles = ["sample"] * (len(array.shape) == len(lengths) + 1)
+        roles = ["sample"] if len(array.shape) == len(lengths) + 1 else []
         fitting = [
             order
             for order in itertools.permutations(lengths)

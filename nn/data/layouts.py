@@ -21,9 +21,8 @@ _PAIRS = (
     ("0", "1"),  # a saved tuple
     ("arr_0", "arr_1"),  # numpy.savez(path, x, y)
 )
-_SPLIT_WORD = re.compile(
-    r"[-_]?(training|train|testing|test|validation|valid|val)[-_]?"
-)  # as in x_train
+# As in x_train.
+_SPLIT_WORD = re.compile(r"[-_]?(training|train|testing|test|validation|valid|val)[-_]?")
 _FLOW_FIELDS = ("density", "pressure", "Vx", "Vy", "Vz")
 _MESH_CHANNELS = {"NACA_Cylinder_": "channel=4", "Pipe_": "channel=0"}  # Mach number; velocity
 

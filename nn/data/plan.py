@@ -235,7 +235,8 @@ def _default_axes(
         roles = [role for role in roles if any(axis.role == role for axis in request.domain.axes)]
     if not roles:
         raise ValueError(f"{simulation.name}: no variable has a grid axis (x, y or z).")
-    sizes = per_axis("grid_shape", request.inputs_only and description.grid_shape, len(roles))
+    wanted = description.grid_shape if request.inputs_only else None
+    sizes = per_axis("grid_shape", wanted, len(roles))
     trained = {axis.role: axis for axis in request.domain.axes} if request.domain else {}
     conventions = per_axis("grid", description.grid or "left", len(roles))
     return [

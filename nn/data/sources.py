@@ -146,9 +146,11 @@ def _expand(path: Path) -> list[Path]:
         visible = [child for child in path.iterdir() if not child.name.startswith(".")]
         found = [child for child in visible if child.suffix.lower() in SUFFIXES or _is_zarr(child)]
         if not found:
-            folders = ", ".join(sorted(child.name for child in visible if child.is_dir())[:6])
-            hint = f' Name one of its folders ({folders}), or all of them as "{path / "*"}".'
-            raise FileNotFoundError(f"The folder {path} holds no data files.{folders and hint}")
+            message = f"The folder {path} holds no data files."
+            if folders := ", ".join(sorted(child.name for child in visible if child.is_dir())[:6]):
+                pattern = path / "*"
+                message += f' Name one of its folders ({folders}), or all of them as "{pattern}".'
+            raise FileNotFoundError(message)
     else:
         matches = [Path(match) for match in glob.glob(str(path))]
         if not matches:

@@ -108,7 +108,6 @@ class Experiment:
         device: str,
         title: str = "Training",
         is_quiet: bool = False,
-        **options: Any,
     ) -> TrainingResult:
         """Call `train`, telling the observer of each step and of every few epochs."""
         config, record = self.recipe.training, self.record()
@@ -148,7 +147,6 @@ class Experiment:
                 progress=on_step,
                 on_epoch=on_epoch,
                 notes=record,
-                **options,
             )
 
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import torch
 
@@ -93,7 +93,7 @@ def _model_to_tune(init: Path, options: Mapping[str, Any], out: Path | None) -> 
 def check_start(out: Path | None, device: str, plot_format: str) -> None:
     """Refuse a folder, a device or a format of pictures before a large file is read."""
     choose_device(device)
-    check_choice("plot_format", plot_format, ("png", "pdf", "svg"))
+    check_choice("plot_format", plot_format, get_args(PlotFormat))
     if out is not None:
         check_folder(out, {})
 

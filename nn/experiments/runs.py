@@ -16,6 +16,7 @@ from nn.experiments.amending import Files
 from nn.experiments.observer import Observer
 from nn.experiments.splits import grouped, may_overlap, named, open_split
 from nn.model import SAFDNO, load
+from nn.model.checkpoint import MODEL_FILE
 from nn.recipes import Split
 from nn.training import Epoch, Evaluation, TrainingResult, choose_device, evaluate
 from nn.training.applied import Applied
@@ -166,8 +167,9 @@ class Run:
     def _test_sets(
         self, files: Files, samples: str | None, fields: dict[str, Any], observer: Observer
     ) -> dict[str, Dataset]:
-        has_config = self.folder is not None and (self.folder / CONFIG_FILE).is_file()
-        config = read_config(self.folder) if self.folder and has_config else {}
+        config = {}
+        if self.folder is not None and (self.folder / CONFIG_FILE).is_file():
+            config = read_config(self.folder)
         recorded = config.get("files", {})
         training = Split.from_dict(recorded.get("train", {}))
         record = record_of(self.model)
@@ -207,6 +209,6 @@ def open_run(path: str | os.PathLike[str], *, device: str | torch.device = "cpu"
 def leading_runs(paths: Sequence[str]) -> int:
     """Count the paths at the start that are runs or saved models."""
     for count, path in enumerate(map(Path, paths)):
-        if path.suffix != ".safetensors" and not (path / "model.safetensors").is_file():
+        if path.suffix != ".safetensors" and not (path / MODEL_FILE).is_file():
             return count
     return len(paths)

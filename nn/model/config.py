@@ -121,11 +121,9 @@ class ModelConfig(Settings):
     @property
     def moving_layers(self) -> range:
         """The layers with a pole for every point: the last, and every second one before it."""
-        return (
-            range((self.n_layers - 1) % 2, self.n_layers, 2)
-            if any(self.per_axis("reach"))
-            else range(0)
-        )
+        if not any(self.per_axis("reach")):
+            return range(0)
+        return range((self.n_layers - 1) % 2, self.n_layers, 2)
 
     def per_axis(self, name: str) -> tuple[Any, ...]:
         """Return the option `name` with one value for each axis."""

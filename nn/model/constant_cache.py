@@ -1,7 +1,7 @@
 """Keeping what depends only on the weights between calls, where it needs no gradient."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 
@@ -10,11 +10,17 @@ from nn.model.cpu_kernels import is_plain_cpu
 _Result = TypeVar("_Result")
 
 
+class _Entry(NamedTuple):
+    key: object
+    weights: torch.Tensor
+    result: Any
+
+
 class ConstantCache:
     """The last result of a computation, and what it was computed from."""
 
     def __init__(self) -> None:
-        self.entry: tuple[object, torch.Tensor, Any] | None = None
+        self.entry: _Entry | None = None
 
     def get(
         self, compute: Callable[[], _Result], weights: Sequence[torch.Tensor], key: object
@@ -28,9 +34,9 @@ class ConstantCache:
             return compute()
         key = key, torch.is_inference_mode_enabled()  # its tensors cannot be trained with
         values, entry = torch.cat([each.flatten() for each in weights]), self.entry
-        if entry is None or entry[0] != key or not torch.equal(entry[1], values):
-            entry = self.entry = (key, values, compute())
-        return entry[2]
+        if entry is None or entry.key != key or not torch.equal(entry.weights, values):
+            entry = self.entry = _Entry(key, values, compute())
+        return entry.result
 
 
 def _is_constant(weight: torch.Tensor) -> bool:

@@ -84,8 +84,7 @@ class SirenFilters(torch.nn.Module):
         return pairs.movedim(-4, 1)
 
     def _load_from_state_dict(self, weights: Any, prefix: str, *arguments: Any) -> None:
-        if (
-            frequencies := weights.get(f"{prefix}frequencies")
-        ) is not None:  # format 1 has no shift
+        frequencies = weights.get(f"{prefix}frequencies")
+        if frequencies is not None:  # format 1 has no shift
             weights.setdefault(f"{prefix}frequency_shift", torch.zeros_like(frequencies))
         super()._load_from_state_dict(weights, prefix, *arguments)

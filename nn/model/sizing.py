@@ -28,8 +28,9 @@ def options_for(dataset: Dataset, preset: str, given: dict[str, Any]) -> dict[st
         "masked": dataset.has_mask,
     }
     options |= preset_options(preset) | given
-    is_open = not preset.startswith("paper") and not {"reach", "change_from"} <= options.keys()
-    if task.kind == "trajectory" and dataset.has_targets and is_open:
+    # Measuring the motion takes time, and the paper's model has no use for it.
+    is_settled = preset.startswith("paper") or {"reach", "change_from"} <= options.keys()
+    if task.kind == "trajectory" and dataset.has_targets and not is_settled:
         options = _motion_options(dataset, options) | options
     return options | {"n_modes": per_axis("n_modes", options["n_modes"], task.n_dims)}
 

@@ -69,7 +69,7 @@ def read_tensors(path: Path) -> tuple[Tensors, dict[str, Any]]:
 
 
 def digest(header: Mapping[str, Any], tensors: Mapping[str, torch.Tensor]) -> str:
-    """Give a checksum of a header and of real tensors."""
+    """Give a checksum of a header and of tensors."""
     checksum = hashlib.sha256(json.dumps(header, sort_keys=True).encode())
     for name, each in sorted(tensors.items()):
         checksum.update(f"{name}:{each.dtype}".encode())

@@ -18,10 +18,11 @@ from pathlib import Path
 import h5py
 import torch
 
+from hardy.arguments import Progress
 from nn.data.saving import HDF5_SUFFIXES, SUFFIXES, check_format
 from nn.pde import formats
 from nn.pde.batch import Fields
-from nn.pde.generation import Progress, solve_batches
+from nn.pde.generation import solve_batches
 from nn.pde.problems import PROBLEMS
 from nn.pde.request import Request, make_request
 from safdno_io.outputs import (
@@ -56,6 +57,8 @@ def write(
     progress: Progress | None = None,
 ) -> list[Path]:
     """Write what `generate` returns for the same options, and list the files made.
+
+    The physical constants are always the published ones.
 
     The suffix of `path` chooses the format: ``.hdf5``, ``.h5``, ``.mat``, ``.pt``, ``.npz``, or for
     the curved pipe ``.npy``, which gives one file ``STEM_KEY.npy`` per array. After an

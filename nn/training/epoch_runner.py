@@ -57,14 +57,13 @@ class EpochRunner:
         # derivatives, which magnify the rounding of bfloat16.
         is_ours = isinstance(model, SAFDNO) and not callable(objective.criterion.loss)
         is_long = self.budget.share_spent(_STEPS_WORTH_COMPILING, _SECONDS_WORTH_COMPILING) <= 1
+        is_worth_compiling = config.compile is None and is_ours and is_long
         self.step = TrainingStep(
             torch.nn.parallel.DistributedDataParallel(objective) if n_processes > 1 else objective,
             optimizer,
             clip_norm=config.clip_norm or None,
             precision=config.precision if is_ours or config.precision != "auto" else "float32",
-            compile="auto"
-            if is_ours and is_long and config.compile is None
-            else bool(config.compile),
+            compile="auto" if is_worth_compiling else bool(config.compile),
             graphs=is_ours and suits_cuda_graphs(model, config),
         )
 
