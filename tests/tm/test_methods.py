@@ -47,6 +47,19 @@ def test_greedy_finds_the_top_of_the_ridge_of_a_nearly_pure_tone(frequency, leve
         assert shortfalls(x[None], tm.decompose(x, 2, periodic=True).poles).max() < 1e-11
 
 
+def test_no_backend_steps_off_the_ridge_of_a_nearly_pure_tone(xp):
+    x = np.cos(np.arange(1, 25)[:, None] * angles(64)) + 1e-4 * noise(24, 64)
+    poles = to_numpy(tm.decompose(xp.asarray(x), 1, periodic=True).poles)
+    for signal, own in zip(x, poles, strict=True):
+        assert shortfalls(signal[None], own).max() < 1e-3  # a GPU stops on the way along it
+
+
+def test_tensors_on_the_cpu_get_the_best_of_dozens_of_rival_peaks():
+    torch = pytest.importorskip("torch")
+    x = np.cos(300 * angles(1024)) + np.cos(420 * angles(1024)) + 1e-3 * noise(8, 1024)
+    assert_close(tm.decompose(torch.asarray(x), 1).poles, tm.decompose(x, 1).poles)
+
+
 def test_greedy_tells_apart_peaks_that_the_grid_cannot():
     poles = 0.999 * np.exp(2j * np.pi * (np.arange(30) / 30 + 0.0123))
     for winner in 0, 11, 29:

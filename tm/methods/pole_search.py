@@ -1,20 +1,20 @@
 """The maximal selection principle (Eqs. 10 and 11): a grid search, then Newton's method.
 
 The energy that a pole captures is a landscape over the disk, and every peak of the grid that could
-hide its highest summit is climbed. NumPy takes them in turn, in `climbing`. Other backends climb
-the highest at once.
+hide its highest summit is climbed. The CPU takes them in turn, in `climbing`. A GPU climbs only the
+highest few, all at once and by a fixed number of steps, so that it is never waited for.
 """
 
 import math
 
 import numpy as np
 
-from hardy.arrays import Array, fft_module
-from tm.backends import loops, namespace, on_host
+from hardy.arrays import Array, fft_module, to_numpy
+from tm.backends import loops, namespace
 from tm.bases.modes import geometric
 from tm.bases.series import OFF_ORIGIN, Derivatives
 from tm.methods.pole_grid import GRID_SHARE, pole_grid
-from tm.methods.pole_step import MAX_STEPS, newton_step, ratios_of_many, ratios_of_one
+from tm.methods.pole_step import newton_step, ratios_of_many, ratios_of_one
 
 # For climbing in turn.
 _MAX_TURNS = 2**24
@@ -22,8 +22,9 @@ _RIDGE_STARTS = 16
 
 # For climbing together.
 _N_SEGMENTS = 512
-_BLIND_PEAKS = 16
-_BLIND_STEPS = 7  # on a GPU, where looking at the steps would mean waiting
+_N_PEAKS = 16
+_N_STEPS = 7
+_SAFE_STEP = 1e-2
 
 
 class PoleSearch:
@@ -34,26 +35,27 @@ class PoleSearch:
 
     def __init__(self, taylor: Array, n_terms: int) -> None:
         self.xp = xp = namespace(taylor)
-        self.fft = fft_module(taylor)
         self.derivatives = Derivatives(taylor, n_terms)
         self.grid = pole_grid(n_terms)
-        self.weights = [xp.asarray(tier.weights, device=taylor.device) for tier in self.grid.tiers]
-        if not on_host(taylor):
+        self.is_on_cpu = str(taylor.device) == "cpu"
+        if not self.is_on_cpu:
+            self.weights = [xp.asarray(t.weights, device=taylor.device) for t in self.grid.tiers]
             every = self.grid.points(np.arange(self.grid.n_points))
             self.points = xp.asarray(every, device=taylor.device)
 
     def best_pole(self, taylor: Array, energy: Array) -> Array:
         """Return ``(n_groups, 1)`` poles, for series whose `total_energy` is given."""
-        if on_host(taylor):
-            return self._climb_in_turn(np.ascontiguousarray(taylor), energy.flatten())
-        return self._climb_together(self._heights(taylor), self.derivatives.tabulate(taylor))
+        if self.is_on_cpu:
+            return self.xp.asarray(self._climb_in_turn(taylor, energy), device=taylor.device)
+        return self._climb_together(taylor)
 
-    def _climb_in_turn(self, taylor: np.ndarray, energy: np.ndarray) -> np.ndarray:
+    def _climb_in_turn(self, taylor: Array, energy: Array) -> np.ndarray:
         """Climb each group's peaks until no other can win, and then along any ridge."""
-        climbing = loops("tm.methods.climbing")
+        taylor, energy = np.ascontiguousarray(to_numpy(taylor)), to_numpy(energy).flatten()
+        climbing, fft = loops("tm.methods.climbing"), fft_module(taylor)
         heights, n_done = np.empty((len(taylor), self.grid.n_points), np.float32), 0
         for weights, n_angles in self.grid.tiers:
-            values = self.fft.fft(climbing.weighted(taylor, weights, n_angles), overwrite_x=True)
+            values = fft.fft(climbing.weighted(taylor, weights, n_angles), overwrite_x=True)
             n_done = climbing.write_heights(values, heights, n_done)
             del values  # before the next tier's are made
         poles, on_ridges = climbing.highest_summits(taylor, energy, heights, self.grid.rings)
@@ -68,19 +70,18 @@ class PoleSearch:
 
     def _heights(self, taylor: Array) -> Array:
         """Return the energy that each grid point captures, ``(n_groups, n_points)``."""
-        xp, parts = self.xp, []
+        xp, fft, parts = self.xp, fft_module(taylor), []
         single = xp.astype(taylor, xp.complex64)[:, :, None, :]  # enough to rank the points
         for tier, weights in zip(self.grid.tiers, self.weights, strict=True):
-            values = self.fft.fft(single[..., : weights.shape[1]] * weights, n=tier.n_angles)
+            values = fft.fft(single[..., : weights.shape[1]] * weights, n=tier.n_angles)
             parts.append(xp.reshape(xp.sum(abs(values) ** 2, axis=1), (taylor.shape[0], -1)))
         return xp.concat(parts, axis=-1)
 
-    def _climb_together(self, heights: Array, tables: Array) -> Array:
+    def _climb_together(self, taylor: Array) -> Array:
         """Climb the highest peaks of all the groups as one array, and keep each group's best."""
-        xp = self.xp
-        poles = self.points[_highest_peaks(heights)][:, None, :]
-        may_look = str(tables.device) == "cpu"
-        for _ in range(MAX_STEPS if may_look else _BLIND_STEPS):
+        xp, tables = self.xp, self.derivatives.tabulate(taylor)
+        poles = self.points[_highest_peaks(self._heights(taylor))][:, None, :]
+        for _ in range(_N_STEPS):
             points = poles + OFF_ORIGIN
             values = self.derivatives.at(tables, points)  # (n_groups, 3, n_channels, n_peaks)
             if values.shape[2] == 1:
@@ -91,8 +92,8 @@ class PoleSearch:
                 ratios = ratios_of_many(xp.unstack(with_value, axis=1), first_squared)
             step = newton_step(points, ratios, xp)
             poles = step.pole
-            if may_look and xp.all(step.length < 1e-9):
-                break
+        # A long step may have left a ridge, as that of a nearly pure tone, so it is taken back.
+        poles = xp.where(step.length < _SAFE_STEP, poles, points)
         best = xp.argmax(step.captured, axis=2, keepdims=True)
         return xp.take_along_axis(poles, best, axis=2)[..., 0]
 
@@ -123,5 +124,5 @@ def _highest_peaks(heights: Array) -> Array:
     segments = xp.reshape(peaks, (n_groups, -1, length))
     places = xp.argmax(segments, axis=2, keepdims=True)
     tops = xp.take_along_axis(segments, places, axis=2)[..., 0]
-    chosen = xp.argsort(-tops, axis=1)[:, :_BLIND_PEAKS]
+    chosen = xp.argsort(-tops, axis=1)[:, :_N_PEAKS]
     return chosen * length + xp.take_along_axis(places[..., 0], chosen, axis=1)
