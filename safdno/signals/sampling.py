@@ -7,7 +7,7 @@ import numpy as np
 
 from safdno.signals.read_options import ContentError, ReadOptions, check_size
 from safdno.signals.signal import SECONDS, Signal, TimeAxis
-from safdno.signals.time_names import UNITS, has_unknown_unit, names_axis, words
+from safdno.signals.time_names import has_unknown_unit, named_unit, names_axis, words
 
 DAY, YEAR = SECONDS["day"], SECONDS["year"]
 
@@ -166,9 +166,8 @@ def _axis_of_dates(start: float, step: float, n_steps: int) -> TimeAxis:
 
 def axis_of_numbers(start: float, step: float, label: str) -> TimeAxis:
     """Give the axis of times in the unit that `label` names, or else in seconds."""
-    named = [UNITS[word] for word in words(label) if word in UNITS]
-    if named:
-        unit, scale = named[-1]
+    if named := named_unit(label):
+        unit, scale = named
     elif {"date", "datetime"} & set(words(label)) and start < 1e5:
         unit, scale = ("year", 1) if start < 3000 else ("day", 1)  # as a spreadsheet counts
     elif "timestamp" in "".join(words(label)) and 30_000 < start < 55_000:  # 1982 to 2050

@@ -27,6 +27,7 @@ _SPELLINGS: dict[tuple[TimeUnit, float], str] = {
     ("year", 1): "yr year years",
 }
 UNITS = {word: unit for unit, spellings in _SPELLINGS.items() for word in spellings.split()}
+_SPAN = re.compile(r"(?<!fraction )\b(?:of|since) (?:the )?(?:hour|day|week|month|year)\b")
 
 
 def words(name: str) -> list[str]:
@@ -55,8 +56,23 @@ def hints_at_time(name: str) -> bool:
     return is_only_a_unit or found in (["x", "value"], ["x", "axis"])
 
 
+def named_unit(name: str) -> tuple[TimeUnit, float] | None:
+    """Return the unit that a name gives, as a multiple of a `TimeUnit`. Brackets come first.
+
+    The span that is counted through is no unit: ``day of year`` is in days.
+    """
+    in_brackets = " ".join(re.findall(r"[(\[](.*?)[)\]]", name))
+    for text in in_brackets, name:
+        candidates = _SPAN.sub("", " ".join(words(text))).split()
+        if units := [UNITS[word] for word in candidates if word in UNITS]:
+            return units[-1]
+    return None
+
+
 def has_unknown_unit(name: str) -> bool:
-    """Whether the brackets after a name hold no plain unit of time, as ``ticks`` or ``10 ms``."""
+    """Whether a name leaves its unit open, as ``t (ticks)``, ``t (10 ms)`` or ``time of day``."""
+    if _SPAN.search(" ".join(words(name))) and named_unit(name) is None:
+        return True
     bracketed = re.search(r"[(\[]\s*([^()\[\]]+)[)\]]+$", name)
     if bracketed is None:
         return False

@@ -30,6 +30,24 @@ def test_no_unit_is_taken_for_seconds(title, rate, tmp_path):
     assert (signal.names, signal.sampling_rate) == (("a", "b"), rate)
 
 
+@pytest.mark.parametrize(
+    ("title", "unit"),
+    [
+        ("day_of_year", "day"),
+        ("Seconds of the day", "s"),
+        ("hour of day", "h"),
+        ("days since year 2000", "day"),
+        ("Time (s) day 1", "s"),
+        ("Time of week (s)", "s"),
+        ("fraction of year", "year"),
+        ("Time of day", "sample"),
+    ],
+)
+def test_the_span_that_is_counted_through_is_not_the_unit(title, unit, tmp_path):
+    signal = table(tmp_path, f"{title},a,b")
+    assert (signal.names, signal.time.unit) == (("a", "b"), unit)
+
+
 @pytest.mark.parametrize("header", ["Time [ms] a [g] b", "# t (ms)  a [g]  b"])
 def test_a_unit_stays_with_its_name_between_spaces(header, tmp_path):
     signal = table(tmp_path, header, " ")
