@@ -63,7 +63,7 @@ def named_axis(x: Any, axis: Any) -> Any:
 def stated_rate(x: Any, axis: int) -> float | None:
     """Return the samples per unit of the coordinate along `axis`, or per second if it is a time.
 
-    Labels that do not rise, and the row numbers of a table, state no rate.
+    Numbers that do not rise, and the row numbers of a table, state no rate.
     """
     values = _coordinate(x, axis)
     if len(values) < 2 or values.dtype.kind not in "mMfiu":
@@ -72,6 +72,8 @@ def stated_rate(x: Any, axis: int) -> float | None:
     if values.dtype.kind not in "mM" and not (steps > 0).all():
         return None
     usual = np.median(steps)
+    if usual < 0:
+        raise ValueError("The times of `x` run backward, newest first. Sort it by time.")
     is_odd = ~(abs(steps - usual) < _JITTER * usual)
     if is_odd.any():
         row = int(is_odd.argmax()) + 1

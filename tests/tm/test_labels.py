@@ -82,6 +82,12 @@ def test_a_gap_in_the_index_is_named_unless_a_rate_is_given():
     assert tm.decompose(x, 1, sampling_rate=50).n_samples == 199
 
 
+def test_times_that_run_backward_are_named():
+    x = pd.Series(COLUMNS[:, 0], pd.to_timedelta(T, unit="s"))
+    with pytest.raises(ValueError, match="newest first"):
+        tm.decompose(x[::-1], 1)
+
+
 def test_filling_gaps_keeps_the_axes_and_the_rate():
     table = pd.DataFrame(COLUMNS, T, ["a", "b"]).rename_axis("time")
     table.iloc[5] = np.nan
