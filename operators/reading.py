@@ -103,7 +103,7 @@ def corner_weights(weights: Sequence[Sequence[Array]]) -> list[Array]:
 def _stencil(positions: Array, size: int, periodic: bool, order: int) -> Stencil:
     xp = array_namespace(positions)
     order = order if periodic else min(order, size)
-    first = xp.floor(positions) - (order // 2 - 1)
+    first = xp.floor(positions) - (order - 1) // 2
     if not periodic:
         first = clip(first, min=0, max=size - order)
     offset, first = positions - first, xp.astype(first, xp.int64)

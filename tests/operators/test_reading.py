@@ -30,6 +30,11 @@ def test_cubic_reading_is_the_polynomial_through_the_four_nearest_samples(xp, pe
         assert_allclose(actual[:, number], expected, atol=1e-12)
 
 
+@pytest.mark.parametrize("order", [1, 2, 3, 4])
+def test_reading_at_the_samples_gives_them_back(order):
+    assert_allclose(read_along(FIELD, np.arange(7.0), 1, True, order=order), FIELD, atol=1e-12)
+
+
 def test_reading_at_points_is_reading_along_each_axis(xp):
     field, points = xp.asarray(FIELD), np.broadcast_to([6.3, 0.6], (2, 1, 2)).copy()
     along = read_along(field, xp.asarray(points[0, :, 0]), 1, True)
