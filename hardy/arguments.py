@@ -21,11 +21,6 @@ def whole_number(name: str, value: Any, least: int, most: int) -> int:
     return int(value)
 
 
-def check_sampling_rate(sampling_rate: float) -> None:
-    """Raise ValueError unless the rate is a positive, finite number."""
-    positive_number("sampling_rate", sampling_rate)
-
-
 def resolve_rate(sampling_rate: float | None, x: Any, axis: int, default: float = 1.0) -> float:
     """Return the rate that is given, or else that which the labels of `x` state, or `default`."""
     if sampling_rate is None:

@@ -166,7 +166,6 @@ def _real_rows(series: Array, n_points: int, *, mirrored: bool) -> Array:
 
 def _split_branch(real: Array, imaginary: Array) -> list[tuple[Array, Array]]:
     """Resolve the leading axis of parts into the coefficients of its "+" and "−" branches."""
-    array_namespace(real)
     # The values are a + ib. Parts 0 and 1 are their products with Re B and Im B, so their product
     # with conj(B) is part 0 minus i times part 1.
     a, b = unstack(real), unstack(imaginary)

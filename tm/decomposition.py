@@ -119,7 +119,8 @@ def decompose(
     >>> result.poles.real.round(9), result.stop_reason
     (array([0.8]), 'exact')
     """
-    labeled, (x, axes) = x, arguments.checked_signals(x, axis, allow_gaps=allow_gaps)
+    labeled = x
+    x, axes = arguments.checked_signals(labeled, axis, allow_gaps=allow_gaps)
     if len(axes) == 1 or sampling_rate is not None:  # an image has no use for a rate
         sampling_rate = resolve_rate(sampling_rate, labeled, axes[0])
     signals = arguments.as_groups(x, axes, shared_poles=shared_poles)

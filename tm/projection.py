@@ -54,7 +54,8 @@ def project(
     >>> project([1.0, 0.0, -1.0, 0.0], [0, 0]).coefficients.real.round(9) + 0  # Fourier terms
     array([0., 1.])
     """
-    labeled, (x, axes) = x, arguments.checked_signals(x, axis)
+    labeled = x
+    x, axes = arguments.checked_signals(labeled, axis)
     if len(axes) > 1 or isinstance(poles, ProductDecomposition):
         raise ValueError("`project` works along one axis; images have no projection.")
     given = _given_modes(poles, takes_mean=not periodic)

@@ -1,13 +1,13 @@
 """Decompose a `Signal`: fill its gaps, choose one piece or windows, and sum up the result."""
 
 import warnings
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 import tm
+from hardy.arguments import Progress
 from safdno.signals.read_options import listing
 from safdno.signals.signal import Signal
 from safdno.signals.summary import Result, Summary, summarize
@@ -49,7 +49,7 @@ def analyze(
     window: int | None = None,
     max_gap: int | None = None,
     workers: int | None = None,
-    progress: Callable[[int, int], object] | None = None,
+    progress: Progress | None = None,
 ) -> Analysis:
     """Decompose every channel of `signal`, as ``safdno decompose`` does.
 

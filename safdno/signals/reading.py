@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal, get_args
 
-from hardy.arguments import check_sampling_rate
+from hardy.arguments import positive_number
 from safdno.signals.file_changes import unchanged
 from safdno.signals.read_options import ContentError, Layout, ReadOptions
 from safdno.signals.signal import Signal, TimeAxis
@@ -82,7 +82,7 @@ def read_signal(
     if skip_lines < 0:
         raise ValueError(f"`skip_lines` is {skip_lines}; it cannot be negative.")
     if sampling_rate is not None:
-        check_sampling_rate(sampling_rate)
+        positive_number("sampling_rate", sampling_rate)
     if not path.exists() and path.with_name(f"{path.name}.hea").is_file():
         path = path.with_name(f"{path.name}.hea")  # WFDB tools name a record without extension
     if path.is_dir():

@@ -8,7 +8,7 @@ from typing import NotRequired, TypedDict
 import numpy as np
 
 import hardy
-from hardy.arrays import as_float_array, peak_scale, to_numpy
+from hardy.arrays import as_float_array, is_complex, peak_scale, to_numpy
 from safdno.signals.signal import Signal, TimeUnit
 from tm import Decomposition, ProductDecomposition, Recording
 
@@ -101,8 +101,11 @@ def fourier_about_the_mean(
 def count_terms(result: Decomposition | ProductDecomposition, n_modes: int) -> int:
     """Count the complex coefficients that go with the first `n_modes` modes of each axis."""
     if isinstance(result, Decomposition):
-        return n_modes * (2 if np.any(to_numpy(result.negative_coefficients)) else 1)
-    n_branches = 2 ** (len(result.axes) - (not np.iscomplexobj(result.weights)))
+        negative = result.negative_coefficients
+        return 2 * n_modes if negative is not None and to_numpy(negative).any() else n_modes
+    n_branches = 2 ** len(result.axes)
+    if not is_complex(result.weights):  # half of them are the conjugates of the others
+        n_branches //= 2
     return n_branches * math.prod(min(n_modes, count) for count in result.n_modes)
 
 
@@ -117,7 +120,7 @@ def _add_details(channels: list[ChannelSummary], result: Result) -> None:
     groups = [() if result.shared_poles else index for index in range(len(channels))]
     if isinstance(result, ProductDecomposition):
         for channel, group in zip(channels, groups, strict=True):
-            channel["n_modes"] = result.counts[group or 0].tolist()
+            channel["n_modes"] = result.counts[0 if result.shared_poles else group].tolist()
             channel["method"] = [np.asarray(method)[group].item() for method in result.method]
             channel["stop_reason"] = reasons[group].item()
         return

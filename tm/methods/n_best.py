@@ -111,5 +111,5 @@ class RationalFamily:
 
 def _outward(poles: Array) -> Array:
     """Return the direction of each pole from the origin, or 1 for a pole at the origin."""
-    poles = poles + 1e-100
+    poles = poles + OFF_ORIGIN
     return poles / abs(poles)

@@ -122,7 +122,9 @@ def _as_table(
     is_drift = abs(found.exponents.imag) * channels.shape[1] < 2 * np.pi
     # One that could have any frequency only mends what the others leave.
     is_drift |= np.linalg.norm(found.exponent_maps, axis=1) > 1
-    is_drift &= (found.log_amplitude_errors.real > _UNDETERMINED).all(axis=0) & (not keeps_all)
+    is_drift &= (found.log_amplitude_errors.real > _UNDETERMINED).all(axis=0)
+    if keeps_all:
+        is_drift[:] = False
     order = np.flatnonzero(~is_drift)[np.argsort(found.exponents.imag[~is_drift])]
     exponents, maps = found.exponents[order] * rate, found.exponent_maps[order] * rate
     amplitudes, log_errors = found.amplitudes[:, order], found.log_amplitude_errors[:, order]

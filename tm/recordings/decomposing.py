@@ -72,7 +72,8 @@ def decompose_recording(
     >>> bool(recording.relative_error < 0.05), int(np.isnan(recording.reconstruct()).sum())
     (True, 200)
     """
-    labeled, axis, x = x, named_axis(x, axis), _as_host_array(x)
+    labeled, x = x, _as_host_array(x)
+    axis = named_axis(labeled, axis)
     if axis is None and x.ndim > 1:  # a recording is longer than its channels are many
         check_not_transposed(x.shape, few_samples=max(x.shape))
     axis = resolve_axis(x, axis)

@@ -37,7 +37,10 @@ def join_pieces(parts: Sequence[Part], residual: np.ndarray) -> list[Part]:
             following[first] = second
             preceded.add(second)
     joined = []
-    for chain in ([part] for part in parts if part not in preceded):
+    for head in parts:
+        if head in preceded:
+            continue
+        chain = [head]
         while chain[-1] in following:
             chain.append(following[chain[-1]])
         joined.append(chain[0] if len(chain) == 1 else _joined(chain, residual))

@@ -144,10 +144,10 @@ def _restarts(mixture: Mixture, suspect: Part) -> Iterator[_Restart]:
     for replaced in [cluster] if len(strong) == 1 else [cluster, [suspect, *faint]]:
         if repairs.tangle(suspect) and (pair := repairs.beating_pair(replaced, mixture.residual)):
             yield _Restart(replaced, pair, windows)
-    if len(strong) > 1 and len(pieces := repairs.calm_pieces(strong, cuts_rough=False)) > len(
-        strong
-    ):
-        yield _Restart(cluster, pieces, windows)
+    if len(strong) > 1:
+        pieces = repairs.calm_pieces(strong, cuts_rough=False)
+        if len(pieces) > len(strong):
+            yield _Restart(cluster, pieces, windows)
     pieces = repairs.calm_pieces(strong, cuts_rough=True)
     if pieces and any(map(repairs.tangle, strong)):
         yield _Restart(cluster, pieces, windows)

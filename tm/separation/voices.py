@@ -67,10 +67,10 @@ def _links(parts: Sequence[Part]) -> list[_Link]:
         steps = np.minimum(abs(firsts - lasts[index]), abs(early - late[index]))
         mismatches = steps / (2 * math.pi / shorter + moved)
         # Of two that match, the sooner comes first.
-        mismatches += 0.5 * abs(gaps) / (abs(gaps) + shorter) + 0.4 * (gaps > 2 * shorter) * (
-            sweep * shorter > 20
-        )
-        mismatches[(gaps < -shorter / 4)] = np.inf
+        has_lost_its_course = (gaps > 2 * shorter) & (sweep * shorter > 20)
+        wait = 0.5 * abs(gaps) / (abs(gaps) + shorter)
+        mismatches += np.where(has_lost_its_course, wait + 0.4, wait)
+        mismatches[gaps < -shorter / 4] = np.inf
         # Where a click has cut two parts as they cross, only their courses tell which is which.
         expected = late[index] + slopes[index] * (gaps + (lengths[index] + lengths) / 4)
         swerves = abs(early - expected) + abs(slopes - slopes[index]) * shorter / 2
