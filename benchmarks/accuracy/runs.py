@@ -2,10 +2,10 @@
 
 import functools
 import math
-import statistics
 import time
 from typing import NamedTuple
 
+import numpy as np
 import torch
 
 import nn
@@ -31,8 +31,8 @@ class Run(NamedTuple):
 
 
 def summary(errors):
-    spread = f" ± {statistics.stdev(errors):.1g}" if len(errors) > 1 else ""
-    return f"{statistics.mean(errors):.3g}{spread}"
+    spread = f" ± {np.std(errors, ddof=1):.1g}" if len(errors) > 1 else ""
+    return f"{np.mean(errors):.3g}{spread}"
 
 
 class Lab:

@@ -144,10 +144,13 @@ class Dataset(Samples, torch.utils.data.Dataset):
         return replace(self, task=replace(self.task, kind="field", n_steps=1), _query=self.task)
 
     def single_steps(self) -> Self:
-        """Make an item of each step in a trajectory's windows, once even if they overlap."""
+        """Make an item of each step of the trajectories, but those that `window_step` skips."""
         if self.task.kind != "trajectory" or self.task.n_steps == 1 or not self.has_targets:
             return self
-        return replace(self, task=replace(self.task, n_steps=1), _steps_in_window=self.task.n_steps)
+        steps = replace(self, task=replace(self.task, n_steps=1))
+        if 0 < self._window_step <= self.task.n_steps:  # also those after the last whole window
+            return replace(steps, description=self.description.replace({"window_step": 1}))
+        return replace(steps, _steps_in_window=self.task.n_steps)
 
     def with_outputs(self, n_channels: int) -> Self:
         """Name the outputs of a model that has no record of its data: one variable, ``y``."""

@@ -151,6 +151,16 @@ def axes_of(config: ModelConfig, grid: Sequence[int]) -> list[Axis]:
     return [Axis(int(size), place, wraps, config.padding) for size, place, wraps in described]
 
 
+def trained_axes(config: ModelConfig) -> list[Axis]:
+    """Describe the axes of a model's training grid; none if it has no record of that."""
+    return [] if config.training_grid is None else axes_of(config, config.per_axis("training_grid"))
+
+
+def refinements(axes: Sequence[Axis], trained: Sequence[Axis]) -> list[float]:
+    """Count each axis's steps in one step of the `trained` axes; 1 if there are none."""
+    return [axis.n_steps / own.n_steps for axis, own in zip(axes, trained or axes, strict=True)]
+
+
 def coordinates(axes: Sequence[Axis], like: torch.Tensor) -> torch.Tensor:
     """Return the position of every sample, with the shape ``(*grid, n_dims)``."""
     mesh = torch.meshgrid([axis.coordinates(like) for axis in axes], indexing="ij")

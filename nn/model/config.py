@@ -52,7 +52,8 @@ class ModelConfig(Settings):
         Sample j of N lies at j/N, j/(N − 1) or (j + ½)/N.
     periodic : bool, or one for each axis
     training_grid : tuple of int, optional
-        The grid whose step the augmented layer's differences stand for, on every grid.
+        The grid whose step the moving poles and the augmented layer's differences keep on every
+        other grid. `SAFDNO.for_dataset` sets it.
     conjugate_poles : bool
         Whether the branches of negative frequencies use the conjugate poles, or the same ones.
     positions : {"waves", "coordinates"}

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch.nn.functional import gelu, silu
 
-from nn.model.axes import Axis, axes_of
+from nn.model.axes import Axis, refinements, trained_axes
 from nn.model.bilinear import gated_sum, plus_product
 from nn.model.config import ModelConfig
 from nn.model.cpu_kernels import Linear
@@ -47,8 +47,9 @@ class BilinearUpdate(torch.nn.Module):
         self.kernel_gate, self.factor, self.gate, self.output = (
             Linear(width, width) for _ in range(4)
         )
-        reach = config.per_axis("reach")
-        self.moving = MovingPoles(width, reach) if index in config.moving_layers else None
+        self.moving = None
+        if index in config.moving_layers:
+            self.moving = MovingPoles(width, config.per_axis("reach"), trained_axes(config))
 
     def forward(
         self, field: torch.Tensor, mixed: torch.Tensor, axes: Sequence[Axis]
@@ -83,10 +84,7 @@ class AugmentedUpdate(torch.nn.Module):
         super().__init__()
         width = config.hidden_channels
         self.wraps_all = config.wrap_differences
-        self.trained_steps = []
-        if config.training_grid is not None:
-            trained = axes_of(config, config.per_axis("training_grid"))
-            self.trained_steps = [axis.n_steps for axis in trained]
+        self.trained_axes = trained_axes(config)
         self.perceptron = perceptron((config.n_dims + 2) * width, PAPER_EXPANSION * width, width)
 
     def forward(
@@ -94,8 +92,8 @@ class AugmentedUpdate(torch.nn.Module):
     ) -> torch.Tensor:
         """Return the next field; `mixed` is the kernel operator's output."""
         slopes, laplacian = [], torch.zeros_like(mixed)
-        for index, axis in enumerate(axes):
-            ratio = axis.n_steps / self.trained_steps[index] if self.trained_steps else 1.0
+        ratios = refinements(axes, self.trained_axes)
+        for index, (axis, ratio) in enumerate(zip(axes, ratios, strict=True)):
             if self.wraps_all:  # between neighbors, scaled to the training grid's step
                 before, after, scale = mixed.roll(1, index + 1), mixed.roll(-1, index + 1), ratio
             else:

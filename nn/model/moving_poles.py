@@ -6,6 +6,7 @@ Semi-Lagrangian schemes do this by hand, and Flowers (arXiv 2603.04430) is a who
 """
 
 import functools
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -14,20 +15,23 @@ import numpy as np
 import torch
 from torch.nn.functional import embedding_bag
 
-from nn.model.axes import Axis
+from nn.model.axes import Axis, refinements
 from nn.model.cpu_kernels import is_first_order, is_plain_cpu
 from operators.reading import corner_rows, corner_weights, read_at, stencils_at
 
 # Groups of channels, each with its own pole. A pole costs twice as much with each further axis.
 _GROUPS = {1: 4, 2: 2, 3: 1}
-_LINEAR = 2  # the order of the interpolation
+_LINEAR, _CUBIC = 2, 4  # orders of interpolation
 
 
 class MovingPoles(torch.nn.Module):
     """Read each group of a field's channels at a place that the field itself chooses."""
 
-    def __init__(self, channels: int, reach: Sequence[float]) -> None:
+    def __init__(
+        self, channels: int, reach: Sequence[float], trained_axes: Sequence[Axis] = ()
+    ) -> None:
         super().__init__()
+        self.trained_axes = trained_axes
         self.reach, self.n_groups = tuple(reach), math.gcd(channels, _GROUPS[len(reach)])
         self.shifts = torch.nn.Linear(channels, len(reach) * self.n_groups)
         with torch.no_grad():
@@ -42,19 +46,58 @@ class MovingPoles(torch.nn.Module):
 
     def forward(self, field: torch.Tensor, axes: Sequence[Axis]) -> torch.Tensor:
         """Read ``(batch, *grid, channels)`` at its poles."""
-        shape, positions = field.shape, []
-        for dim, (axis, way) in enumerate(zip(axes, self.displacements(field), strict=True), 1):
-            positions.append(axis.steps_after(way, dim).flatten(1, -2))
-            field = axis.distinct(field, dim)
-        periodic = [axis.periodic for axis in axes]
-        if is_plain_cpu(field) and not torch.compiler.is_compiling():
-            rounded = field.to(positions[0].dtype).contiguous()
-            return _SparseRead.apply(periodic, rounded, *positions).view(shape).to(field.dtype)
-        return _read(periodic, field, *positions).reshape(shape)
+        ways = zip(axes, self.displacements(field), strict=True)
+        places = [axis.steps_after(way, dim) for dim, (axis, way) in enumerate(ways, 1)]
+        ratios = refinements(axes, self.trained_axes)
+        if all(ratio == 1 for ratio in ratios):
+            return _interpolate(field, axes, places, _LINEAR)
+        return _read_as_trained(field, axes, places, ratios)
 
 
-def _read(periodic: Sequence[bool], field: torch.Tensor, *positions: torch.Tensor) -> torch.Tensor:
-    return read_at(field, torch.stack(positions, dim=-1), periodic, order=_LINEAR)
+def _read_as_trained(
+    field: torch.Tensor, axes: Sequence[Axis], places: list[torch.Tensor], ratios: Sequence[float]
+) -> torch.Tensor:
+    """Interpolate between points that are whole steps of the training grid from the reader.
+
+    Interpolation blurs by a step, and a model learns to undo that. Given the lesser blur of a
+    finer grid, it would sharpen the field at every call, and a rollout would blow up.
+    """
+    sides = []
+    for dim, (axis, place, ratio) in enumerate(zip(axes, places, ratios, strict=True), 1):
+        own = axis.steps_after(torch.zeros_like(place), dim)
+        steps = (place - own) / ratio
+        share, before = steps - steps.floor(), own + ratio * steps.floor().detach()
+        ends = [before, before + ratio]
+        if not axis.periodic:
+            ends = [end.clamp(0, axis.n_points - 1) for end in ends]
+        sides.append([(ends[0], 1 - share), (ends[1], share)])
+    are_samples = all(ratio == round(ratio) for ratio in ratios)
+    total = field.new_zeros(())
+    for corner in itertools.product(*sides):
+        corner_places, shares = zip(*corner, strict=True)
+        values = _interpolate(field, axes, corner_places, _LINEAR if are_samples else _CUBIC)
+        weight = torch.stack(shares).prod(dim=0)  # for each group
+        total = total + values.unflatten(-1, (weight.shape[-1], -1)) * weight[..., None]
+    return total.flatten(-2).to(field.dtype)
+
+
+def _interpolate(
+    field: torch.Tensor, axes: Sequence[Axis], places: Sequence[torch.Tensor], order: int
+) -> torch.Tensor:
+    shape, periodic = field.shape, [axis.periodic for axis in axes]
+    positions = [place.flatten(1, -2) for place in places]
+    for dim, axis in enumerate(axes, 1):
+        field = axis.distinct(field, dim)
+    if order == _LINEAR and is_plain_cpu(field) and not torch.compiler.is_compiling():
+        rounded = field.to(positions[0].dtype).contiguous()
+        return _SparseRead.apply(periodic, rounded, *positions).view(shape).to(field.dtype)
+    return _read(periodic, field, *positions, order=order).reshape(shape)
+
+
+def _read(
+    periodic: Sequence[bool], field: torch.Tensor, *positions: torch.Tensor, order: int = _LINEAR
+) -> torch.Tensor:
+    return read_at(field, torch.stack(positions, dim=-1), periodic, order=order)
 
 
 class _SparseRead(torch.autograd.Function):

@@ -151,7 +151,10 @@ def _parse(
             for a, b in itertools.combinations(axes, 2)
         ]
     if any(conventions[axis] is None for axis in axes):
-        raise ValueError(f"The symmetry {name!r} needs to know where the points lie; see `grid`.")
+        raise ValueError(
+            f"The symmetry {name!r} needs to know where the points lie. Give the data's `grid`: "
+            "nodes if the first and the last lie on the walls, centers for cells, or left."
+        )
     return [
         _Reflection((a - n_dims,), channels, task, starts_on_edge=conventions[a] == "left")
         for a in axes

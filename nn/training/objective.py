@@ -1,7 +1,7 @@
 """The quantity that training minimizes, as one module that can be compiled and distributed."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import torch
@@ -81,6 +81,17 @@ class Criterion(torch.nn.Module):
         return relative_h1(prediction, target, **options)  # type: ignore[arg-type]
 
 
+def _known_conventions(
+    model: torch.nn.Module, dataset: Dataset, periodic: Sequence[bool]
+) -> list[str | None]:
+    """Doubt a model's default grid between walls, where a wrong mirror would move the wall."""
+    is_assumed = dataset.description.grid is None
+    return [
+        None if is_assumed and convention == "left" and not wraps else convention
+        for convention, wraps in zip(grid_option("grid", model, dataset), periodic, strict=True)
+    ]
+
+
 class Objective(torch.nn.Module):
     """Augment a batch, roll the model out, and average the error of its steps."""
 
@@ -94,7 +105,7 @@ class Objective(torch.nn.Module):
         super().__init__()
         self.applied, self.task, self.config = Applied(model, dataset), dataset.task, config
         self.criterion = Criterion(loss or config.loss, model, dataset)
-        conventions = grid_option("grid", model, dataset)
+        conventions = _known_conventions(model, dataset, self.criterion.periodic)
         self.augmentation = Augmentation(
             config.augment, dataset, conventions, self.criterion.periodic
         )

@@ -44,6 +44,31 @@ def test_the_gradient_is_that_of_finite_differences(axes):
     assert torch.autograd.gradcheck(lambda x: poles(x, axes), field)
 
 
+@pytest.mark.parametrize(("convention", "periodic"), [("left", True), ("nodes", False)])
+def test_a_finer_grid_is_read_as_the_training_grid_is(convention, periodic):
+    torch.manual_seed(0)
+    coarse = [Axis(n, convention, periodic, 0) for n in (7, 5)]
+    fine = [
+        axis.resized(axis.n_points + extra * axis.n_steps)
+        for axis, extra in zip(coarse, (1, 2), strict=True)
+    ]
+    poles = MovingPoles(4, [3.0, 3.0], coarse).double()
+    field = torch.randn(2, *(axis.n_points for axis in fine), 4).double().requires_grad_()
+    torch.testing.assert_close(poles(field, fine)[:, ::2, ::3], poles(field[:, ::2, ::3], coarse))
+    assert torch.autograd.gradcheck(lambda x: poles(x, fine), field, fast_mode=True)
+
+
+@pytest.mark.parametrize("n_points", [24, 48, 64])
+def test_the_blur_is_that_of_the_training_grid_on_any_other(n_points):
+    poles = MovingPoles(4, [0.5 / 32], [Axis(32, "left", True, 0)])  # half a step
+    poles.shifts.weight.data.zero_()
+    poles.shifts.bias.data.fill_(1)
+    angle = 4 * torch.pi * torch.arange(n_points) / n_points
+    read = poles(angle.sin()[None, :, None].expand(1, -1, 4), [Axis(n_points, "left", True, 0)])
+    expected = (angle.sin() + (angle + 4 * torch.pi / 32).sin()) / 2
+    torch.testing.assert_close(read[0, :, 0], expected, atol=1e-3, rtol=0)
+
+
 def test_on_a_stretched_axis_the_way_is_in_coordinates():
     axis = Axis(20, "nodes", False, 0).at(np.linspace(0, 1, 20) ** 2)
     poles, line = MovingPoles(4, [0.1]), axis.coordinates(torch.zeros(1))

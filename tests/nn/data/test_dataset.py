@@ -29,9 +29,9 @@ def test_advancing_with_true_frames_gives_the_next_window():
 
 @pytest.mark.parametrize(
     ("window_step", "last_given"),
-    [(0, [1, 2, 3]), (1, range(1, 11)), (3, range(1, 10)), (5, [1, 2, 3, 6, 7, 8])],
+    [(0, [1, 2, 3]), (1, range(1, 11)), (3, range(1, 11)), (5, [1, 2, 3, 6, 7, 8])],
 )
-def test_single_steps_are_those_of_the_windows_each_once(window_step, last_given):
+def test_single_steps_are_all_that_are_not_skipped(window_step, last_given):
     u, forcing, last = noise(2, 12, 1, 8), noise(2, 12, 8) + 1, np.array(last_given)
     inputs = {"f:sample,time,x": forcing}
     windows = trajectories(u, inputs, frames_in=2, frames_out=3, window_step=window_step)
