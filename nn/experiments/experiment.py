@@ -12,7 +12,7 @@ from nn.acceleration import keep_freed_memory
 from nn.data import Dataset
 from nn.experiments.observer import Observer
 from nn.experiments.splits import absolute, grouped, may_overlap, named, open_split
-from nn.model import PRESETS, SAFDNO, format_1
+from nn.model import PRESETS, SAFDNO, ModelConfig, format_1
 from nn.recipes import Recipe, Split
 from nn.training import Epoch, TrainingResult, count_parameters, split_for_training, train
 from nn.training.feedback import placement
@@ -123,6 +123,8 @@ class Experiment:
                 place = placement(model)[0]
                 resumed = f", resumed after step {done - 1:,}" if done > 1 else ""
                 say(f"Training {count_parameters(model):,} parameters on {place}{resumed}")
+                if isinstance(model, SAFDNO) and self.training.task.kind == "trajectory":
+                    say(_motion_in_words(model.config))
             share = done / total
             update(done, total, note)
 
@@ -148,6 +150,16 @@ class Experiment:
                 on_epoch=on_epoch,
                 notes=record,
             )
+
+
+def _motion_in_words(config: ModelConfig) -> str:
+    poles = (
+        f"has moving poles, of reach {config.reach}"
+        if config.moving_layers
+        else "has no moving poles"
+    )
+    target = "the next frame" if config.change_from is None else "the change from the last frame"
+    return f"The model {poles}, and predicts {target}"
 
 
 def _check_apart(

@@ -48,6 +48,8 @@ def load(path: str | os.PathLike[str], *, device: str | torch.device = "cpu") ->
     """
     file = _model_file(path)
     tensors, header = read_tensors(file)
+    if "history" in header:
+        raise ValueError(f"{file} is the state from which a run resumes; load its folder instead.")
     if "config" not in header:
         raise ValueError(
             f"{file} holds the weights of {header.get('class', 'a module')}, not of a SAFDNO. "

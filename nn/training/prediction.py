@@ -1,19 +1,22 @@
 """A model's predictions for the items of a data set, batch by batch."""
 
 import math
+import warnings
 from collections.abc import Iterator, Sequence
 
 import torch
 
 from hardy.arguments import Progress, whole_number
 from nn.data import Batch, Dataset
-from nn.training.applied import Applied
+from nn.data.task import variable_of
+from nn.training.applied import Applied, normalization_of
 from nn.training.feedback import evaluation_mode, placement, steps_to_take
 from nn.training.memory import explaining
 
 # Grid points in a batch: a CPU is fastest while the hidden fields fit its cache.
 _BATCH_POINTS = {"cpu": 2**15, "cuda": 2**19}
 _MAX_BATCH_SIZE = 256
+_FAR = 20  # standard deviations of the training data, as a root mean square over a field
 
 
 def predict_batches(
@@ -35,7 +38,7 @@ def predict_batches(
         If the data have no targets and a prediction is not finite elsewhere.
     """
     applied, n_steps = Applied(model, dataset), steps_to_take(dataset.task, n_steps)
-    done = 0
+    done, has_warned = 0, False
     for batch in batches_for(model, dataset, items=items, batch_size=batch_size, progress=progress):
         frames = predicted(applied, batch, n_steps)
         is_missing = applied.missing_outputs(batch, frames.shape[3:])[:, None]
@@ -45,12 +48,33 @@ def predict_batches(
                 f"The prediction for sample {done + int(is_sound.int().argmin())} is NaN or "
                 "infinite. If it is a rollout, lower `frames_out`."
             )
+        if batch.y is None and not has_warned and (far := _far_field(applied, batch.x, frames)):
+            warnings.warn(
+                f"{far} lies far outside the training data; do not trust it.", stacklevel=2
+            )
+            has_warned = True
         done += len(frames)
         if batch.y is not None and n_steps == dataset.task.n_steps:
             is_missing = batch.y.isnan().view(frames.shape)
         frames = frames.masked_fill(is_missing, torch.nan).to(applied.output_type)
         y = None if batch.y is None else batch.y.to(applied.output_type)
         yield frames[:, 0] if dataset.task.kind == "field" else frames, y
+
+
+def _far_field(applied: Applied, x: torch.Tensor, frames: torch.Tensor) -> str | None:
+    """Name an input that the model cannot know, or the end of a rollout that has run away."""
+    normalization, task = normalization_of(applied.model), applied.task
+    if normalization is None or not normalization.is_fitted:
+        return None
+    fields = {"The input": x}
+    if task.kind == "trajectory" and frames.shape[3:] == x.shape[2:]:
+        fields["By its last step, the forecast of"] = last = x.clone()
+        last[:, task.last_frame] = frames[:, -1]
+    for subject, field in fields.items():
+        sizes = normalization.encode(field).flatten(2).square().nanmean(dim=2).amax(dim=0).sqrt()
+        if sizes.max() > _FAR:
+            return f"{subject} {variable_of(task.input_names[int(sizes.argmax())])!r}"
+    return None
 
 
 def predicted(applied: Applied, batch: Batch, n_steps: int | None = None) -> torch.Tensor:

@@ -37,5 +37,8 @@ def train(
     if trained.result is not None and process_rank() == 0:
         print_scores(trained.scores)
         epoch = trained.result.best.epoch
-        kept = f"model of epoch {epoch}" if epoch else "first model, which no epoch beat,"
-        say(f"The {kept} and its results are in {out}")
+        if epoch:
+            say(f"The model of epoch {epoch} and its results are in {out}")
+        else:
+            say(f"No epoch improved on the starting weights, so {out} holds those.")
+            say("Try a lower --learning-rate, or more epochs.")

@@ -33,7 +33,7 @@ def point_poles_figure(model: SAFDNO, x: torch.Tensor, channel: int, name: str) 
     layers = model.config.moving_layers[-_MOST_LAYERS:]
     for (row, group), ax in np.ndenumerate(panels):
         (_draw_on_line if field.ndim == 1 else _draw_on_map)(ax, lines, field, ways[row, group])
-        ax.set_title(f"layer {layers[row] + 1}, group {group + 1}", fontsize="medium")
+        ax.set_title(f"layer {layers[row] + 1}, channel group {group + 1}", fontsize="medium")
     figure.supxlabel("position, as a share of the axis", fontsize="medium")
     if field.ndim == 1:
         figure.supylabel("way to the pole", color="C1", fontsize="medium")

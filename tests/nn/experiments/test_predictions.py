@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import nn
 from nn.data import open_dataset
 from support.labelled import globe, trained, with_land
-from support.small_problems import refusal, smoothing, succeed
+from support.small_problems import refusal, smoothing, succeed, waves
 
 
 @pytest.fixture(scope="module")
@@ -118,3 +118,22 @@ def test_a_forecast_keeps_the_labels_of_its_channels(entries, tmp_path):
     assert_array_equal(xr.load_dataset(tmp_path / "p.nc").inHPa, entries)
     with pytest.raises(ValueError, match="coordinate 'inHPa' is"):
         nn.predict(tmp_path / "m.safetensors", data.isel(inHPa=[1, 0]))
+
+
+def test_a_forecast_far_outside_the_training_data_is_pointed_out():
+    u = waves()
+    model = nn.Normalized(torch.nn.Conv1d(1, 1, 1, bias=False), 1, 1)
+    nn.train(model, nn.data.from_arrays(None, {"u:sample,time,x": u}), steps=1)
+    model.module.weight.data.fill_(2)  # doubles the field at each step
+    start = xr.Dataset({"u": (("sample", "time", "x"), u[:, :1])})
+    nn.predict(model, start, frames_out=2)
+    with pytest.warns(UserWarning, match="The input 'u' lies far outside"):
+        nn.predict(model, start + 273, frames_out=1)
+    with pytest.warns(UserWarning, match="last step, the forecast of 'u' lies far"):
+        nn.predict(model, start, frames_out=8)
+
+
+def test_the_state_of_a_run_is_not_taken_for_a_model(tmp_path):
+    nn.train(nn.SAFDNO((2, 2), 1, 1, 4, 1), smoothing(), steps=1, out=tmp_path)
+    with pytest.raises(ValueError, match="load its folder"):
+        nn.load(tmp_path / "last.safetensors")

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 
+import nn
 from nn.data import from_arrays
 from nn.training import evaluate, train
 from nn.training.augmentation import Augmentation
@@ -93,3 +94,12 @@ def test_a_symmetry_is_the_same_along_a_coordinate_that_falls():
     plain, turned = (Augmentation(names, d, ["left"] * 2, [True] * 2) for d in (rising, falling))
     actual = [each.flip(-1) for each in turned(x.flip(-1), y.flip(-1), draws)[:2]]
     torch.testing.assert_close(actual, plain(x, y, draws)[:2])
+
+
+def test_an_axis_between_walls_is_not_mirrored_on_a_guess():
+    x = np.random.default_rng(0).normal(size=(4, 1, 7))
+    settings = {"augment": ["flip"], "steps": 1}
+    with pytest.raises(ValueError, match="where the points lie"):
+        nn.train(nn.SAFDNO((2,), 1, 1, 4, 1), (x, x), **settings)
+    for known in ({"grid": "nodes"}, {"periodic": True}):
+        assert nn.train(nn.SAFDNO((2,), 1, 1, 4, 1, **known), (x, x), **settings).steps == 1
