@@ -46,7 +46,8 @@ def timed(lab, name, model, seconds):
 
 
 def all_errors(lab, run, n_seeds, kind="test"):
-    return np.array([lab.test_errors(run._replace(seed=seed), kind) for seed in range(n_seeds)])
+    errors = [lab.test_errors(run._replace(seed=seed), kind) for seed in range(n_seeds)]
+    return np.array(errors, dtype=float)
 
 
 def seed_errors(lab, run, n_seeds):
@@ -85,11 +86,15 @@ def moving_poles(lab, n_seeds):
 
 
 def long_rollouts(lab, n_seeds):
-    steps, rows = np.array([1, 10, 100]), []
+    """A rollout that blows up would swamp a mean, so those are counted apart."""
+    rows = []
     for title, (name, model) in ROLLOUT_MODELS.items():
-        errors = all_errors(lab, timed(lab, name, model, ROLLOUT_SECONDS), n_seeds, "by_step")
-        rows.append([title, *map(summary, errors.T[steps - 1])])
-    return markdown_table(["model", *(f"step {step}" for step in steps)], rows)
+        run = timed(lab, name, model, ROLLOUT_SECONDS)
+        by_sample, by_step = (all_errors(lab, run, n_seeds, k) for k in ("by_sample", "by_step"))
+        by_sample = np.nan_to_num(by_sample, nan=np.inf)
+        errors = by_step[:, 0], by_step[:, 9], np.median(by_sample, axis=1)
+        rows.append([title, *map(summary, errors), f"{np.mean(by_sample > 1):.1%}"])
+    return markdown_table(["model", "step 1", "step 10", "100 steps, median", "blown up"], rows)
 
 
 def super_resolution(lab, n_seeds):

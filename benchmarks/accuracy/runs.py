@@ -57,7 +57,7 @@ class Lab:
         return self.result(run)["validation"] or math.inf
 
     def test_errors(self, run, kind="test"):
-        """Return the error at each resolution, or "by_step". Only a table's runs are tested."""
+        """Return the error at each resolution, "by_step" or "by_sample". Few runs are tested."""
         result = self.result(run)
         if result["validation"] is None:
             return [math.inf]
@@ -67,6 +67,7 @@ class Lab:
             scores = [nn.evaluate(model.to(self.device), t) for t in self.splits(run.problem)[2]]
             result["test"] = [each.relative_l2 for each in scores]
             result["by_step"] = scores[0].by_step.tolist()
+            result["by_sample"] = scores[0].by_sample.tolist()
             write_json(self._path(run, "json"), result)
         return result[kind]
 
