@@ -140,6 +140,14 @@ def check_finite(x: Array, name: str = "x") -> None:
         )
 
 
+def bridge_gaps(row: np.ndarray) -> None:
+    """Replace each run of NaN, in place, by a straight line, or at an end by the nearest sample."""
+    is_missing = np.isnan(row)
+    if is_missing.any():
+        known = np.flatnonzero(~is_missing)
+        row[is_missing] = np.interp(np.flatnonzero(is_missing), known, row[known])
+
+
 def signal_and_axis(x: Any, axis: Axis | None) -> tuple[Array, int]:
     """Apply `as_float_array` and `resolve_axis`: the one way in which a signal is accepted."""
     samples = as_float_array(x)

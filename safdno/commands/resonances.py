@@ -25,7 +25,7 @@ def resonances(
     ----------
     file
         A table of text such as CSV, or a WAV, NPY, NPZ, MAT, EDF, BDF or WFDB file. Its channels
-        share their resonances. Use --start and --stop to choose one of several impacts.
+        share their resonances. So do several taps, which are found and fitted together.
     n_modes
         The number of resonances. By default, as many as stand out from the noise.
     out

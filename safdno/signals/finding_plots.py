@@ -105,6 +105,7 @@ def resonances(
     figure = new_figure(12, 1.4 + 2.6 * n_shown)
     figure.suptitle(heading("Resonances", n_shown, len(signals)))
     grid = figure.subplots(n_shown, 2, sharex="col", squeeze=False)
+    first = slice(result.start, result.stretches[0].stop)  # several taps would comb the spectra
     marks = result.frequency * (time.rate / result.sampling_rate)
     for index, (in_time, in_frequency) in enumerate(grid):
         signal, fit, trend = signals[index], fits[index], trends[index]
@@ -112,7 +113,7 @@ def resonances(
         draw_line(in_time, fit, time, color="C3", linewidth=0.7)
         in_time.set_title(channel_name(names, index), loc="left", fontsize="medium")
         signal = np.where(np.isnan(signal), fit, signal)
-        _draw_spectra(in_frequency, signal - trend, fit - trend, time)
+        _draw_spectra(in_frequency, (signal - trend)[first], (fit - trend)[first], time)
         top = in_frequency.get_xaxis_transform()
         in_frequency.plot(
             marks, np.ones_like(marks), "kv", transform=top, clip_on=False, markersize=5

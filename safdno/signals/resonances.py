@@ -1,5 +1,6 @@
 """Find the resonances of a `Signal`, and tabulate them."""
 
+import warnings
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -59,14 +60,16 @@ def find_resonances(
     notes = list(signal.notes)
     if n_missing := count_missing_in_time(signal, keep_gaps=keep_gaps):
         notes.append(f"{n_missing} missing value(s) were left out of the fit.")
-    result = tm.resonances(
-        signal.samples,
-        n_modes,
-        sampling_rate=signal.time.rate,
-        axis=1,
-        allow_gaps=n_missing > 0,
-        progress=progress,
-    )
+    with warnings.catch_warnings():  # the table's notes repeat this warning
+        warnings.filterwarnings("ignore", "The fit may be wrong", RuntimeWarning)
+        result = tm.resonances(
+            signal.samples,
+            n_modes,
+            sampling_rate=signal.time.rate,
+            axis=1,
+            allow_gaps=n_missing > 0,
+            progress=progress,
+        )
     rows = []
     for k in range(len(result)):
         for index, name in enumerate(signal.names):
@@ -76,8 +79,7 @@ def find_resonances(
                 for key in quantity, f"{quantity}_error":
                     row[key] = float(getattr(result, key)[place])
             rows.append(row)
-    if result.start:
-        notes.append(f"The fit leaves out the {result.start:,} samples before the first crest.")
+    notes += result.notes(signal.names)
     if rows:
         notes.append("Each ± is one standard error; amplitude and phase are at the fit's start.")
     if n_modes is None and len(result) > MAX_UNASKED_RESONANCES // 2:

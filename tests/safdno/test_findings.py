@@ -69,6 +69,21 @@ def test_resonances_prints_and_writes_what_python_gives(run):
     assert Path("result/resonances.png").stat().st_size > 5000
 
 
+def test_resonances_says_what_it_left_out_and_what_it_doubts(run):
+    ringing = np.where(T >= 0.1, np.exp(-8 * (T - 0.1)) * np.sin(2 * np.pi * 31 * (T - 0.1)), 0)
+    force = np.isin(np.arange(2000), [50, 1050]) * 200.0
+    tip = np.clip(np.tile(ringing, 2) + NOISE.ravel(), -0.6, 0.6)
+    pd.DataFrame({"hammer": force, "tip": tip}).to_csv("taps.csv", index=False)
+    summary = run("resonances taps.csv --rate 500 --json --out result")
+    assert [row["frequency"] for row in summary["resonances"]] == pytest.approx([31] * 2, abs=0.02)
+    notes = " ".join(summary["notes"])
+    assert (
+        "hammer holds only pulses" in notes and "tip is clipped" in notes and "samples 5" in notes
+    )
+    np.save("drift.npy", np.exp(-2 * T) * CHIRP + NOISE[0])
+    assert "wrong by more than" in " ".join(run("resonances drift.npy --modes 2 --json")["notes"])
+
+
 @pytest.mark.parametrize(("command", "key"), [("separate", "oscillations"), ("resonances",) * 2])
 def test_both_share_the_reading_flags_and_their_messages(run, command, key):
     table = pd.read_csv("tap.csv")

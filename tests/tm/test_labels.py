@@ -9,7 +9,7 @@ import tm
 from support.signals import assert_close
 
 T = np.arange(200) / 50
-COLUMNS = np.column_stack([np.cos(2 * np.pi * 4 * T), T * np.sin(2 * np.pi * 9 * T)])
+COLUMNS = np.column_stack([np.cos(2 * np.pi * 4 * T), np.exp(T / 3) * np.sin(2 * np.pi * 9 * T)])
 FUNCTIONS = {
     "decompose": lambda x, **axis: tm.decompose(x, 2, method="damped", **axis).reconstruct(),
     "project": lambda x, **axis: tm.project(x, [0.5], **axis).reconstruct(),

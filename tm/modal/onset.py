@@ -9,7 +9,7 @@ from tm.modal.table import Resonances
 
 _LEAST_QUIET = 3  # samples
 _QUIET, _LOUD = 0.2, 0.5  # of the peak
-_PRICE = 25  # twice the nats that a mode costs, roughly
+PRICE = 25  # twice the nats that a mode costs, roughly
 _ROUNDING = 1e-6  # of a channel's deviation
 
 
@@ -31,16 +31,22 @@ def likely_onset(channels: np.ndarray) -> int:
 
 
 def is_briefer(late: Resonances, whole: Resonances, channels: np.ndarray) -> bool:
-    """Tell whether a table describes the samples from its later start on more briefly."""
-    ringing = channels[:, late.start :]
+    """Tell whether a table describes the samples of its own stretches more briefly."""
+    used = np.concatenate([np.arange(each.start, each.stop) for each in late.stretches])
+    ringing = channels[:, used]
     peaks = np.maximum(np.nanmax(abs(ringing), axis=1, keepdims=True), 1e-300)
     floor = (_ROUNDING * np.nanstd(ringing / peaks, axis=1)) ** 2 + 1e-300
-    n_times = ringing.shape[1]
+    n_times, is_response = ringing.shape[1], ~np.ravel(late.is_force)
 
     def length(table: Resonances) -> float:
-        fitted = np.moveaxis(table.reconstruct(), table.axis, -1).reshape(channels.shape)
-        energies = np.nanmean(abs((ringing - fitted[:, late.start :]) / peaks) ** 2, axis=1)
-        return n_times * np.log(np.maximum(energies, floor)).sum() + _PRICE * len(table)
+        left = (ringing - fitted_rows(table)[:, used])[is_response] / peaks[is_response]
+        energies = np.maximum(np.nanmean(abs(left) ** 2, axis=1), floor[is_response])
+        return n_times * np.log(energies).sum() + PRICE * len(table) * len(table.stretches)
 
     # With fewer samples to agree with, the later fit has a small advantage even if it is wrong.
-    return length(late) + _PRICE < length(whole)
+    return length(late) + PRICE < length(whole)
+
+
+def fitted_rows(table: Resonances) -> np.ndarray:
+    """Return the table's reconstruction as ``(n_channels, n_samples)``."""
+    return np.moveaxis(table.reconstruct(), table.axis, -1).reshape(-1, table.shape[table.axis])

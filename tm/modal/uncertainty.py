@@ -26,7 +26,8 @@ class Estimates(NamedTuple):
 def estimates(fit: Whitened) -> Estimates:
     """Return the exponents and amplitudes in the units of the channels before their filter."""
     family, problem, poles = fit.family, fit.family.problem, fit.poles
-    n_samples, n_channels, n_modes = problem.n_samples, problem.n_channels, poles.shape[1]
+    n_samples, n_modes = problem.n_samples, poles.shape[1]
+    n_channels = np.count_nonzero(problem.variance)  # a constant one tells nothing of the noise
     projection, point = family.project(poles), family.linearize(poles, None)
     n_values = problem.n_values[0]
     n_spare = n_channels * (n_values - 2 * n_modes - 1 - problem.fits_line) - 2 * n_modes

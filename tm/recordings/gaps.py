@@ -5,7 +5,7 @@ from typing import Any, Literal
 import numpy as np
 
 from hardy.arguments import check_choice
-from hardy.arrays import Axis, signal_and_axis, to_numpy
+from hardy.arrays import Axis, bridge_gaps, signal_and_axis, to_numpy
 from hardy.labels import labeled_like
 from tm.decomposition import decompose
 
@@ -38,14 +38,12 @@ def fill_gaps(
     rows = np.moveaxis(filled, axis, -1)
     for index in np.ndindex(rows.shape[:-1]):
         row = rows[index]
-        is_missing = np.isnan(row)
-        if is_missing.all():
+        if np.isnan(row).all():
             raise ValueError("A signal has only missing values, so there is nothing to fill from.")
         if method == "damped":
             _fill_from_modes(row)
-        elif is_missing.any():
-            known = np.flatnonzero(~is_missing)
-            row[is_missing] = np.interp(np.flatnonzero(is_missing), known, row[known])
+        else:
+            bridge_gaps(row)
     return labeled_like(x, filled)
 
 

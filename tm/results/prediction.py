@@ -45,7 +45,7 @@ class DampedFit:
         past = range(max(self.n_samples - _MAX_SAMPLES, 0), self.n_samples)
         rest = self._sum(self.weights - self._line_weights, past)
         futures = [
-            _Predictor.learn(rest, order, self.noise_level).extend(rest, n_later)
+            Predictor.learn(rest, order, self.noise_level).extend(rest, n_later)
             for order in self._orders(len(rest))
         ]
         return self.offset + self.scale * (
@@ -108,7 +108,7 @@ class DampedFit:
 
 
 @dataclass(frozen=True)
-class _Predictor:
+class Predictor:
     """An autoregression: ``Σ taps[j] x[n + j] = constant``, but for noise. The last tap is one."""
 
     taps: np.ndarray
@@ -117,7 +117,7 @@ class _Predictor:
     @classmethod
     def learn(
         cls, x: np.ndarray, order: int, noise_level: float, is_known: np.ndarray | None = None
-    ) -> "_Predictor":
+    ) -> "Predictor":
         """Fit by least squares, as if `x` had white noise of this level besides its own."""
         starts = np.flatnonzero(np.ones(len(x) - order) if is_known is None else is_known[order:])
         rows = sliding_window_view(x, order + 1)[starts[:: 1 + len(starts) // (4 * _MAX_SAMPLES)]]
@@ -154,8 +154,8 @@ def _interpolate(
     import scipy.sparse.linalg
 
     missing = np.flatnonzero(is_missing)
-    forward = _Predictor.learn(x, order, noise_level, ~is_missing)
-    backward = _Predictor.learn(x[::-1], order, noise_level, ~is_missing[::-1])
+    forward = Predictor.learn(x, order, noise_level, ~is_missing)
+    backward = Predictor.learn(x[::-1], order, noise_level, ~is_missing[::-1])
     system, slope = 1e-12 * scipy.sparse.eye_array(len(missing)), 0
     for errors, effects in (
         forward.errors(x, missing),
