@@ -64,6 +64,17 @@ def test_a_band_of_damped_modes_is_taken_whole(xp):
         result.keep(2, 1)
 
 
+@pytest.mark.parametrize("fit", [tm.decompose, tm.separate, tm.decompose_recording])
+def test_a_band_that_the_sampling_rate_cannot_hold_is_refused(fit):
+    x = np.cos(0.3 * np.arange(128))
+    result = fit(x, sampling_rate=1.5)
+    for method in result.keep, result.remove:
+        for band in (0.9, 1.1), (-0.2, -0.1):
+            with pytest.raises(ValueError, match=r"rate is 1\.5.*Nyquist frequency, 0\.75"):
+                method(*band)
+    assert_close(result.keep(0.05, 1.1), x, 0.02)
+
+
 @pytest.mark.parametrize("method", ["damped", "unwinding"])
 def test_a_band_of_a_complex_signal_is_signed(xp, method):
     up, down = np.exp(5j * angles(64)), 2 * np.exp(-5j * angles(64))

@@ -8,8 +8,10 @@ from tm.backends import namespace
 from tm.bases.columns import sum_columns
 from tm.results.expansion import Expansion
 
+_ROUNDING = 1e-9  # of a rate that was measured from times
 
-def checked_band(low: Any, high: Any) -> tuple[float, float]:
+
+def checked_band(low: Any, high: Any, rate: float, *, is_signed: bool) -> tuple[float, float]:
     """Return the edges of a band as floats; None leaves it open on that side."""
     try:
         edges = float(-math.inf if low is None else low), float(math.inf if high is None else high)
@@ -17,6 +19,16 @@ def checked_band(low: Any, high: Any) -> tuple[float, float]:
         edges = math.nan, math.nan
     if not edges[0] <= edges[1]:
         raise ValueError(f"A band runs from `low` up to `high`; got {low!r} and {high!r}.")
+    nyquist = rate / 2
+    lowest = -nyquist if is_signed else 0
+    slack = _ROUNDING * nyquist
+    if edges[0] > nyquist + slack or edges[1] < lowest - slack:
+        raise ValueError(
+            f"The band from {edges[0]:g} to {edges[1]:g} holds none of the signal's frequencies. "
+            f"Its sampling rate is {rate:.4g}, so they run from {lowest:.4g} to the Nyquist "
+            f"frequency, {nyquist:.4g}. Dates give a rate per second; for another unit, pass "
+            "`sampling_rate` when you make the fit."
+        )
     return edges
 
 

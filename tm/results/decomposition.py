@@ -130,7 +130,10 @@ class Decomposition:
 
     @property
     def stop_reason(self) -> StopReason | np.ndarray:
-        """Which rule ended each signal: "n_modes", "tolerance", "noise", "exact" or "limit"."""
+        """Which rule ended each signal: "n_modes", "tolerance", "noise", "exact" or "limit".
+
+        "noise" also stands for the rule that applies when no stop is given.
+        """
         return present_labels(self.expansion.stop_reasons, self._groups)
 
     @property
@@ -154,8 +157,8 @@ class Decomposition:
 
         Damped modes are kept or dropped whole. The trend has the frequency zero.
         """
-        low, high = checked_band(low, high)
         rate = self.sampling_rate
+        low, high = checked_band(low, high, rate, is_signed=is_complex(self.expansion.weights))
         part = self._in_time(
             [modes_in_band(self.expansion, self.n_samples, low / rate, high / rate)]
         )
@@ -169,7 +172,7 @@ class Decomposition:
         """Forecast the `n_samples` that follow the signal, from its damped modes.
 
         Modes that stand out from the rest of the spectrum go on as they are. The sum of the others
-        is predicted linearly, and so fades as fast as it has lost its memory in the past.
+        is forecast by an autoregression, so it soon fades if it was hard to predict in the past.
         """
         n_samples = whole_number("n_samples", n_samples, 1, MAX_SAMPLES)
         with np.errstate(over="ignore", invalid="ignore"):

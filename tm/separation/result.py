@@ -107,7 +107,7 @@ class Separation:
 
         The trend has the frequency zero.
         """
-        low, high = checked_band(low, high)
+        low, high = checked_band(low, high, self.sampling_rate, is_signed=self._is_complex)
         total: np.ndarray = np.zeros((len(self._signals), self.n_samples), self._dtype)
         for row, signal in zip(total, self._signals, strict=True):
             if low <= 0 <= high:
