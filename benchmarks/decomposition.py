@@ -16,6 +16,7 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"  # befo
 import numpy as np
 import pywt
 
+import hardy
 import tm
 from benchmarks import decomposition_signals as signals
 from benchmarks.decomposition_peer import Peer, measure
@@ -37,7 +38,8 @@ def largest(values, count):
 
 
 def fourier_error(x, n_terms):
-    return error(x, np.fft.irfft(largest(np.fft.rfft(x), n_terms), len(x)))
+    """Return the error of the largest terms beside a free line, such as our modes have."""
+    return float(hardy.fourier_errors(x, n_terms, trend=True)[-1])
 
 
 def wavelet_error(x, n_terms):
@@ -68,7 +70,7 @@ def run_case(peer, x, n_modes):
         "peer": error(x, y),
         "greedy": error(x, greedy.reconstruct()),
         "auto": error(x, auto.reconstruct()),
-        "Fourier": fourier_error(x, n_modes + 1),
+        "Fourier": fourier_error(x, n_modes),
         "auto chose": auto.method,
         "numbers": auto.n_stored,
         "Fourier, same numbers": fourier_error(x, auto.n_stored // 3),

@@ -31,7 +31,7 @@ class ChannelSummary(TypedDict):
     method: NotRequired[str | list[str]]
     errors: NotRequired[list[float]]
     poles: NotRequired[list[list[float]]]  # the real and imaginary part of each
-    # What the mean and as many of the largest Fourier terms leave, by the same two measures.
+    # What a line and as many of the largest Fourier terms leave, by the same two measures.
     centered_fourier_error: NotRequired[float]
     fourier_error: NotRequired[float]
 
@@ -90,12 +90,16 @@ def summarize(signal: Signal, result: Result, n_missing: int = 0) -> Summary:
 def fourier_about_the_mean(
     x: np.ndarray, n_terms: int, axes: Sequence[int]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return `hardy.fourier_errors` of `x` less its mean, and the share of its norm in that."""
+    """Return `hardy.fourier_errors` of `x` less its mean, and the share of its norm in that.
+
+    The terms get a free trend, as the modes do.
+    """
     x, axes = as_float_array(x), tuple(axes)
     x = x / peak_scale(x, axes)
     centered = x - x.mean(axis=axes, keepdims=True)
     whole, varying = (np.sqrt(np.sum(abs(each) ** 2, axis=axes)) for each in (x, centered))
-    return hardy.fourier_errors(centered, n_terms, axes), varying / np.where(whole, whole, 1)
+    errors = hardy.fourier_errors(centered, n_terms, axes, trend=True)
+    return errors, varying / np.where(whole, whole, 1)
 
 
 def count_terms(result: Decomposition | ProductDecomposition, n_modes: int) -> int:
