@@ -11,7 +11,7 @@ from hardy.arguments import Progress
 from safdno.signals.read_options import listing
 from safdno.signals.signal import Signal
 from safdno.signals.summary import Result, Summary, summarize
-from tm import Method
+from tm import Decomposition, Method
 
 DEFAULT_WINDOW = 4096
 LONGEST_IN_ONE_PIECE = 2**20
@@ -63,7 +63,8 @@ def analyze(
     method, tolerance, noise_level, shared_poles, periodic, progress
         As in `tm.decompose`.
     keep_gaps : bool
-        Accept missing values, and interpolate them linearly, instead of raising.
+        Accept missing values. Damped modes are fitted around them; for others they are
+        interpolated linearly.
     window : int, optional
         Work in overlapping windows of this many samples. By default 4096, past 2**20 samples or,
         with no stop given, past 16,384.
@@ -98,9 +99,9 @@ def analyze(
         warnings.simplefilter("always", RuntimeWarning)
         if window is None:
             if n_missing:
-                signal = replace(signal, samples=tm.fill_gaps(signal.samples, axis=-1))
-                signal = signal.with_note(f"{n_missing} missing value(s) were interpolated.")
-            result = tm.decompose(signal.samples, n_modes, **options)
+                signal, result = _decompose_with_gaps(signal, n_missing, n_modes, options)
+            else:
+                result = tm.decompose(signal.samples, n_modes, **options)
         else:
             max_gap = window // 8 if max_gap is None else max_gap
             signal = signal.with_note(f"Each window of {window:,} samples has its own modes.")
@@ -121,6 +122,27 @@ def analyze(
         )
     summary["notes"] += dict.fromkeys(str(warning.message) for warning in caught)
     return Analysis(signal, result, summary)
+
+
+def _decompose_with_gaps(
+    signal: Signal, n_missing: int, n_modes: int | None, options: dict[str, Any]
+) -> tuple[Signal, Decomposition]:
+    """Return the filled signal and its decomposition. Damped modes never fit a straight bridge."""
+    given = signal.samples
+    if options["method"] != "damped":
+        filled = tm.fill_gaps(given, axis=-1)
+        result = tm.decompose(filled, n_modes, **options)
+        is_damped = np.broadcast_to(np.asarray(result.method) == "damped", len(given))
+        if not is_damped.all():
+            if np.isnan(given[is_damped]).any():  # "auto" chose damped modes for some channels
+                filled[is_damped] = tm.fill_gaps(given[is_damped], axis=-1, method="damped")
+                result = tm.decompose(filled, n_modes, **options)
+            note = f"{n_missing} missing value(s) were interpolated."
+            return replace(signal, samples=filled).with_note(note), result
+    options = options | {"method": "damped", "allow_gaps": True}
+    result = tm.decompose(given, n_modes, **options)
+    note = f"{n_missing} missing value(s) were left out of the fit, and then filled from it."
+    return replace(signal, samples=result.fill(given)).with_note(note), result
 
 
 def count_missing(signal: Signal, *, keep_gaps: bool) -> int:

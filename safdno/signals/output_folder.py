@@ -14,7 +14,7 @@ from safdno_io.outputs import new_folder
 from safdno_io.text import spreadsheet_text
 from tm import Decomposition, ProductDecomposition, Recording
 
-MAX_TABLE_CELLS = 2**23  # about 100 MB of text
+MAX_TABLE_CELLS = 2**23  # about 160 MB of text
 
 Columns = list[tuple[str, np.ndarray]]
 
@@ -84,4 +84,5 @@ def write_table(path: Path, signal: Signal, columns: Columns) -> None:
     # The byte-order mark is what makes spreadsheets read the names as UTF-8.
     with path.open("w", encoding="utf-8-sig") as file:
         csv.writer(file, quoting=csv.QUOTE_ALL, lineterminator="\n").writerow(header)
-        np.savetxt(file, table, ["%.13g", *["%.10g"] * len(columns)], delimiter=",")
+        # As a string, a value has the fewest digits that give it back exactly.
+        np.savetxt(file, table, ["%.15g", *["%s"] * len(columns)], delimiter=",")

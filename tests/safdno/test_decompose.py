@@ -104,6 +104,40 @@ def test_missing_values_are_counted_and_filled_only_on_request(run):
     assert (summary["n_missing"], summary["relative_error"]) == (3, pytest.approx(expected))
 
 
+MONTHS = np.arange(240)
+SEASONS = 100 + 0.3 * MONTHS + 8 * np.cos(np.pi * MONTHS / 6) + 3 * np.sin(np.pi * MONTHS / 3)
+DEMAND = SEASONS + np.random.default_rng(0).normal(0, 0.2, 240)
+
+
+@pytest.mark.parametrize(
+    "flags",
+    ["--column demand --method damped", "--column demand", "", "--method damped --window 128"],
+)
+def test_damped_modes_do_not_fit_lines_across_the_gaps(run, flags, blank_pictures):
+    table = pd.DataFrame({"time": MONTHS, "demand": DEMAND, "pulses": PULSES[0]})
+    table.loc[60:68, "demand"] = np.nan
+    table.to_csv("gappy.csv", index=False)
+    run(f"gappy.csv --fill --out result {flags}" + (" --modes 2" if "window" in flags else ""))
+    fitted = pd.read_csv("result/reconstruction.csv")["demand reconstruction"]
+    np.testing.assert_allclose(fitted[60:69], SEASONS[60:69], atol=0.2)
+
+
+def test_fouriers_terms_get_a_trend_as_the_modes_do(run):
+    np.save("demand.npy", DEMAND)
+    (channel,) = run("demand.npy --modes 2 --method damped")["channels"]
+    noise_share = np.std(DEMAND - SEASONS) / np.std(DEMAND)
+    assert channel["centered_fourier_error"] == pytest.approx(noise_share, rel=0.02)
+
+
+def test_tables_keep_a_small_variation_on_a_huge_offset(run, blank_pictures):
+    x = 1e10 + 1e-3 * PULSES[0]
+    np.save("counter.npy", x)
+    run("counter.npy --modes 2 --out result")
+    table = np.loadtxt("result/reconstruction.csv", delimiter=",", skiprows=1, encoding="utf-8")
+    (fitted,) = tm.load("result/decomposition.npz").reconstruct()
+    np.testing.assert_array_equal(table[:, 1:].T, [x, fitted])
+
+
 def test_python_gives_what_the_command_gives(run, tmp_path, blank_pictures):
     pd.read_csv("leads.csv").drop([50, 51]).to_csv("leads.csv", index=False)
     printed = run("leads.csv --modes 2 --fill --out command")
@@ -293,7 +327,7 @@ def test_plots_show_the_results_own_numbers():
     np.testing.assert_allclose(ours.get_ydata()[-1], result.centered_error[0])
     energies = 0.81 ** np.arange(1, 60)  # of the pulse train's harmonics
     left = 1 - np.cumsum(energies)[:3] / energies.sum()
-    np.testing.assert_allclose(fourier.get_ydata(), np.sqrt(left), rtol=1e-4)
+    np.testing.assert_allclose(fourier.get_ydata(), np.sqrt(left), rtol=3e-3)  # a slope helps
 
 
 def test_a_tone_is_drawn_at_its_frequency_even_on_a_large_mean():

@@ -1,6 +1,7 @@
 """Fitting blocks of windows, and adding up the error after blending."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -100,8 +101,13 @@ def cut_out(channels: np.ndarray, windows: np.ndarray, max_gap: int) -> Block:
 
 def fit_block(block: Block, *, options: Options, overlap: int) -> BlockFit:
     """Decompose the windows of a block, and measure what each adds to the error."""
+    samples = block.samples
+    if options.method == "damped" and not block.is_known.all():  # it can pass over the gaps
+        is_mostly_known = block.is_known.mean(axis=1, keepdims=True) > 0.5
+        samples = np.where(~block.is_known & is_mostly_known, np.nan, samples)
+        options = replace(options, has_gaps=True)
     decomposition = Decomposition(
-        expand(block.samples[:, None, :], options, silent),
+        expand(samples[:, None, :], options, silent),
         shape=block.samples.shape,
         axis=1,
         shared_poles=False,

@@ -54,7 +54,8 @@ def decompose_recording(
         Samples over which one window fades into the next: a sixteenth of a window by default,
         and a third at most.
     max_gap : int
-        Gaps of up to this many samples are interpolated linearly. Longer ones stay missing.
+        Gaps of up to this many samples are bridged: by the modes if they are damped, and
+        otherwise by straight lines. Longer ones stay missing.
     axis, sampling_rate
         As for `decompose`. Other axes are channels.
     workers : int, optional
