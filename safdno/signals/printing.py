@@ -17,7 +17,7 @@ _TITLES = {
     "stop_reason": "stopped by",
     "centered_error": "error",
     "centered_fourier_error": "Fourier's",
-    "noise_level": "deviation left",
+    "noise_level": "residual RMS",
 }
 
 
@@ -50,7 +50,7 @@ def print_findings(found: Findings[Any], out: Path | None = None) -> None:
     for channel in summary["channels"][:_MOST_CHANNELS]:
         say(
             f"{channel['name']}: relative error {channel['centered_error']:.4g} against the signal "
-            f"less its mean; what is left has a deviation of {channel['noise_level']:.4g}."
+            f"less its mean; residual RMS {channel['noise_level']:.4g}."
         )
     for note in found.notes:
         say(note)

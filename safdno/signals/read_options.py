@@ -1,6 +1,7 @@
 """What the readers share: their options, their limits, and finding a name that a user gave."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -9,6 +10,7 @@ from safdno_io.text import printable
 
 MAX_SAMPLES = 2**29  # over all channels; a week of two-lead ECG at 360 Hz has 435 million
 MAX_CHANNELS = 2**14
+_UNIT = re.compile(r"\s*[(\[].*[)\]]$")
 
 Layout = Literal["auto", "columns", "rows", "image"]
 
@@ -54,11 +56,14 @@ def listing(names: Sequence[str]) -> str:
 
 
 def find_name(names: Sequence[str], wanted: str, kind: str = "column") -> int:
-    """Find a name as typed, then in any letter case, then as a position that counts from 1."""
+    """Find a name as typed, then in any letter case, then without its unit, then by position."""
     wanted = wanted.strip()
     matches = [index for index, name in enumerate(names) if name == wanted]
     if not matches:
         matches = [i for i, name in enumerate(names) if name.casefold() == wanted.casefold()]
+    if not matches and not wanted.isdecimal():
+        bare = [_UNIT.sub("", name).casefold() for name in names]
+        matches = [index for index, name in enumerate(bare) if name and name == wanted.casefold()]
     if len(matches) > 1:
         positions = " or ".join(str(index + 1) for index in matches)
         raise ContentError(f"several {kind}s are named {wanted!r}; give the position, {positions}.")

@@ -186,6 +186,16 @@ def test_columns_are_chosen_by_name_in_any_case_or_by_position(read):
         read(CLEAN, columns="time")
 
 
+def test_a_name_needs_no_unit_unless_two_share_it(read):
+    text = "Time [s],Acc [m/s²],Acc2 (g),v (m/s),v (mph)\n0,1,2,3,4\n1,5,6,7,8\n"
+    for wanted, values in ("Acc", [1, 5]), ("acc2", [2, 6]), ("v (mph)", [4, 8]):
+        np.testing.assert_array_equal(read(text, columns=wanted).samples, [values])
+    with pytest.raises(
+        ValueError, match="several columns are named 'v'; give the position, 4 or 5"
+    ):
+        read(text, columns="v")
+
+
 def test_rows_are_counted_across_blocks(read, monkeypatch):
     monkeypatch.setattr(table_files, "_HEAD_CHARACTERS", 100)
     monkeypatch.setattr(table_body, "_BLOCK_ROWS", 3)
