@@ -86,7 +86,7 @@ def moving_poles(lab, n_seeds):
 
 
 def long_rollouts(lab, n_seeds):
-    """A rollout that blows up would swamp a mean, so those are counted apart."""
+    """Count the rollouts that blow up apart, since one would swamp a mean."""
     rows = []
     for title, (name, model) in ROLLOUT_MODELS.items():
         run = timed(lab, name, model, ROLLOUT_SECONDS)
