@@ -24,7 +24,8 @@ def save_figure(figure: Figure, path: Path) -> None:
     with atomic_write(path) as temporary, warnings.catch_warnings():
         # A letter that no font has is drawn as a box; the tables beside the picture have it.
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-        figure.savefig(temporary)
+        # Beside square maps, the layout can push a label over the edge.
+        figure.savefig(temporary, bbox_inches="tight")
 
 
 def label(text: object) -> str:
