@@ -121,9 +121,14 @@ class ModelConfig(Settings):
 
     @property
     def moving_layers(self) -> range:
-        """The layers with a pole for every point: the last, and every second one before it."""
+        """The layers with a pole for every point: the last, and every second one before it.
+
+        On a single axis it is the last alone, since an earlier read there adds half to the error.
+        """
         if not any(self.per_axis("reach")):
             return range(0)
+        if self.n_dims == 1:
+            return range(self.n_layers - 1, self.n_layers)
         return range((self.n_layers - 1) % 2, self.n_layers, 2)
 
     def per_axis(self, name: str) -> tuple[Any, ...]:

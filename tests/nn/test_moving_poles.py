@@ -147,6 +147,13 @@ def test_moving_poles_learn_transport_better_than_fixed_ones_and_are_saved(tmp_p
     assert errors["default"] < 0.7 * errors["zero-poles"]
 
 
+@pytest.mark.parametrize(("n_modes", "layers"), [((4,), [3]), ((4, 4), [1, 3])])
+def test_a_single_axis_is_read_in_the_last_layer_only(n_modes, layers):
+    model = nn.SAFDNO(n_modes=n_modes, in_channels=1, out_channels=1, n_layers=4, reach=0.1)
+    assert list(model.config.moving_layers) == layers
+    assert sum(isinstance(each, MovingPoles) for each in model.modules()) == len(layers)
+
+
 def test_waves_that_run_both_ways_keep_their_poles():
     u = evolved(carried)
     assert nn.SAFDNO.for_dataset(trajectories(u + u[..., ::-1])).config.reach == 0
