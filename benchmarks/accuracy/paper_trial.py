@@ -4,8 +4,9 @@ import statistics
 from typing import NamedTuple
 
 import nn
+from benchmarks.accuracy.default_model import seed_errors
 from benchmarks.accuracy.problems import PROBLEMS, TEST, load_splits
-from benchmarks.accuracy.runs import summary
+from benchmarks.accuracy.runs import Run, summary
 from benchmarks.harness import markdown_table
 from nn.experiments.experiment import Experiment
 from nn.experiments.rivals import build_rival
@@ -47,6 +48,7 @@ ABLATIONS = {
     "paper-zero-poles": "The paper's model, with every pole at the origin",
     "paper-learned-poles": "The paper's model, with the same learned poles for every input",
     "paper-unlocked": "The paper's model, with separate filters for mirrored frequencies",
+    "default": "Our default model, trained in the same way",
 }
 POLE_COUNTS = (4, 8, 12)
 
@@ -115,6 +117,9 @@ def ablations(lab, n_seeds):
         )
         error = summary(_seed_errors(lab, trial, n_seeds))
         rows.append([description, f"`{model}`", error, round(seconds)])
+    ours = Run(SMALL.problem, "default", seconds=45, modes=SMALL.poles)
+    error = summary(seed_errors(lab, ours, n_seeds))
+    rows.append(["The same, with our own training and augmentation", "", error, ours.seconds])
     return markdown_table(["model", "name", "error", "seconds"], rows)
 
 
