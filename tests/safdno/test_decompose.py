@@ -52,7 +52,7 @@ def run(capsys):
 @pytest.fixture
 def blank_pictures(monkeypatch):
     """Build the figures without rendering them, which takes most of the time."""
-    monkeypatch.setattr(Figure, "savefig", lambda _, path: path.touch())
+    monkeypatch.setattr(Figure, "savefig", lambda _, path, **options: path.touch())
 
 
 def test_the_summary_and_the_folder_agree_with_the_signal(run, tmp_path):

@@ -102,7 +102,7 @@ def test_both_share_the_reading_flags_and_their_messages(run, command, key):
     "x", [np.zeros(64), NOISE[0], 1e200 * TONE[500:], np.exp(-50j * T)], ids=lambda x: str(x[0])
 )
 def test_unusual_signals_are_tabulated_and_drawn(run, monkeypatch, command, x):
-    monkeypatch.setattr(Figure, "savefig", lambda _, path: path.touch())
+    monkeypatch.setattr(Figure, "savefig", lambda _, path, **options: path.touch())
     np.save("x.npy", x)
     output = run(f"{command} x.npy --out result")
     assert ("stand out from the noise" in output) == (abs(x).max() < 1)

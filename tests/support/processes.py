@@ -46,7 +46,7 @@ def _run(folder, words, count, stop_at, signal, barrier):
                 os.kill(os.getpid(), signal)
 
     # Rendering would take most of the time.
-    Figure.savefig = lambda _, path: Path(path).write_text("a picture")
+    Figure.savefig = lambda _, path, **options: Path(path).write_text("a picture")
     os.chdir(folder)
     if barrier is not None:
         barrier.wait()
