@@ -85,7 +85,7 @@ def _reduced_recipe(trial):
     )
 
 
-def _seed_errors(lab, trial, n_seeds):
+def _trial_errors(lab, trial, n_seeds):
     return [outcome(lab, trial._replace(seed=seed))["test"][0] for seed in range(n_seeds)]
 
 
@@ -115,7 +115,7 @@ def ablations(lab, n_seeds):
         seconds = statistics.mean(
             outcome(lab, trial._replace(seed=seed))["seconds"] for seed in range(n_seeds)
         )
-        error = summary(_seed_errors(lab, trial, n_seeds))
+        error = summary(_trial_errors(lab, trial, n_seeds))
         rows.append([description, f"`{model}`", error, round(seconds)])
     ours = Run(SMALL.problem, "default", seconds=45, modes=SMALL.poles)
     error = summary(seed_errors(lab, ours, n_seeds))
@@ -127,5 +127,5 @@ def pole_count(lab, n_seeds):
     rows = []
     for model in ("fno", "paper"):
         trials = [SMALL._replace(model=model, poles=k, fno_modes=2 * k) for k in POLE_COUNTS]
-        rows.append([model, *(summary(_seed_errors(lab, each, n_seeds)) for each in trials)])
+        rows.append([model, *(summary(_trial_errors(lab, each, n_seeds)) for each in trials)])
     return markdown_table(["poles or modes on each axis", *POLE_COUNTS], rows)
